@@ -1,0 +1,20 @@
+"""Least squares and inference on arrays."""
+
+from linalg.factor import Factor
+from linalg.fit import Fit, Prediction, RankWarning
+from linalg.jit import announce_compilation
+from linalg.metrics import rsquared
+from linalg.regression import factorize, ols
+from linalg.rows import as_matrix
+
+__all__ = [
+    "Factor",
+    "Fit",
+    "Prediction",
+    "RankWarning",
+    "announce_compilation",
+    "as_matrix",
+    "factorize",
+    "ols",
+    "rsquared",
+]

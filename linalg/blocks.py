@@ -1,0 +1,105 @@
+"""Blocks: a few rows of [1 X y], transposed into a buffer that stays in cache.
+
+A block holds each column contiguously. A *frame* holds, for each column, the shift that is
+subtracted from it, the power of two that then scales it, and a running checksum.
+"""
+
+import numpy as np
+
+from linalg.jit import helper, inline, row_kernel
+from linalg.simd import LANES, Floats, aligned_zeros, fma, load, load_down, padded, store, total
+
+BLOCK_ROWS = 128
+PANEL = 4  # columns that the kernels work on at once
+SHIFT, SCALE, CHECKSUM = range(3)
+_SAMPLES = 15
+_PROBE = np.sqrt(np.arange(2.0, BLOCK_ROWS + 2.0)) % 1.0 + np.linspace(1.0, 2.0, BLOCK_ROWS)
+
+
+def new_block(columns: int) -> Floats:
+    # The spare pack keeps the columns from all landing in the same few cache sets.
+    return aligned_zeros(padded(columns, PANEL), BLOCK_ROWS + LANES)
+
+
+@row_kernel
+def choose_shift(X: Floats, y: Floats, weights: Floats, heaviest: int, frame: Floats) -> None:
+    """Shift each column by a central one of its own values, taken from a few rows.
+
+    Unlike the mean, this needs no pass over the data, and a constant column becomes exactly
+    zero. The row of largest weight is always sampled.
+    """
+    rows, columns = X.shape
+    stride = rows // _SAMPLES + 1
+    for column in range(columns + 1):
+        best = _cell(X, y, heaviest, column)
+        mass = weights[heaviest] if len(weights) else 1.0
+        mean = best
+        for row in range(0, rows, stride):
+            weight = weights[row] if len(weights) else 1.0
+            mass += weight
+            mean += (_cell(X, y, row, column) - mean) * (weight / mass)
+        for row in range(0, rows, stride):
+            value = _cell(X, y, row, column)
+            if abs(value - mean) < abs(best - mean) and (len(weights) == 0 or weights[row] > 0):
+                best = value
+        frame[SHIFT, column + 1] = best
+
+
+@inline
+def _cell(X: Floats, y: Floats, row: int, column: int) -> float:
+    return X[row, column] if column < X.shape[1] else y[row]
+
+
+@helper
+def copy_block(X: Floats, y: Floats, weights: Floats, start: int, block: Floats) -> int:
+    """Copy rows from `start` on, with their weights in column 0; return the padded count."""
+    columns = X.shape[1]
+    count = min(BLOCK_ROWS, len(y) - start)
+    whole = count - count % LANES
+    if X.strides[0] == 8:
+        for column in range(columns):
+            for i in range(0, whole, LANES):
+                store(load(X, start + i, column), block, column + 1, i)
+    else:
+        for i in range(0, whole, LANES):
+            for column in range(columns):
+                store(load_down(X, start + i, column), block, column + 1, i)
+    for i in range(0, whole, LANES):
+        store(load_down(y, start + i), block, columns + 1, i)
+    rows = (count + LANES - 1) // LANES * LANES
+    for i in range(whole, rows):  # the padding repeats the last row, with no weight
+        for column in range(columns + 1):
+            block[column + 1, i] = _cell(X, y, start + min(i, count - 1), column)
+        block[0, i] = 0.0
+    for i in range(count):
+        block[0, i] = weights[start + i] if len(weights) else 1.0
+    return rows
+
+
+@helper
+def load_block(
+    X: Floats, y: Floats, weights: Floats, start: int, frame: Floats, block: Floats
+) -> int:
+    """Copy rows, then shift, scale and weight them, and add them to the checksums."""
+    rows = copy_block(X, y, weights, start, block)
+    if len(weights):
+        for i in range(rows):
+            block[0, i] = np.sqrt(block[0, i])
+    for column in range(frame.shape[1] - 1, -1, -1):  # column 0 last: the others need it
+        shift, scale = frame[SHIFT, column], frame[SCALE, column]
+        checksum = load(block, 0, 0) * 0.0
+        for i in range(0, rows, LANES):
+            values = load(block, 0, i) * scale
+            if column > 0:
+                values = values * (load(block, column, i) - shift)
+            store(values, block, column, i)
+            checksum = fma(values, load(_PROBE, i), checksum)
+        # Fading the past makes the checksum depend on the order of the blocks.
+        frame[CHECKSUM, column] = frame[CHECKSUM, column] * (1.0 - 2.0**-16) + total(checksum)
+    return rows
+
+
+@row_kernel
+def checksum_rows(X: Floats, y: Floats, weights: Floats, frame: Floats, block: Floats) -> None:
+    for start in range(0, len(y), BLOCK_ROWS):
+        load_block(X, y, weights, start, frame, block)

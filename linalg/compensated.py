@@ -1,0 +1,63 @@
+"""Double-double arithmetic: a number as a pair (high, low), good to about 31 digits.
+
+The algorithms are Dekker's (1971). All but `divide` and `square_root` also work on packs.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from linalg.jit import inline
+from linalg.simd import Pack, fma, product_error
+
+Double: TypeAlias = tuple[Pack, Pack]
+
+
+def two_sum_arrays(a: Pack, b: Pack) -> Double:
+    """a + b, and exactly what rounding took from it."""
+    high = a + b
+    b_part = high - a
+    return high, (a - (high - b_part)) + (b - b_part)
+
+
+two_sum = inline(two_sum_arrays)
+
+
+@inline
+def add(a: Double, b: Double) -> Double:
+    high, low = two_sum(a[0], b[0])
+    return two_sum(high, low + (a[1] + b[1]))
+
+
+@inline
+def add_product(sum_so_far: Double, a: Double, b: Double) -> Double:
+    """Add a * b, leaving the pair unnormalised: the cheap step of a long sum."""
+    product = a[0] * b[0]
+    error = fma(a[1], b[0], fma(a[0], b[1], product_error(a[0], b[0], product)))
+    high, low = two_sum(sum_so_far[0], product)
+    return high, sum_so_far[1] + (low + error)
+
+
+@inline
+def multiply(a: Double, b: Double) -> Double:
+    product = a[0] * b[0]
+    return two_sum(product, fma(a[1], b[0], fma(a[0], b[1], product_error(a[0], b[0], product))))
+
+
+@inline
+def negate(a: Double) -> Double:
+    return -a[0], -a[1]
+
+
+@inline
+def divide(a: Double, b: Double) -> Double:
+    quotient = a[0] / b[0]
+    remainder = add(a, multiply(b, (-quotient, 0.0)))
+    return two_sum(quotient, remainder[0] / b[0])
+
+
+@inline
+def square_root(a: Double) -> Double:
+    root = np.sqrt(a[0])
+    remainder = add(a, multiply((root, 0.0), (-root, 0.0)))
+    return two_sum(root, remainder[0] / (2.0 * root))

@@ -1,0 +1,275 @@
+"""A fitted model: every statistic, under statsmodels' names, from a solved factor."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from linalg import criteria
+from linalg.blocks import SCALE, SHIFT
+from linalg.factor import matches
+from linalg.rows import Rows, as_matrix, as_numbers, as_vector
+from linalg.simd import Floats
+from linalg.solution import Solution, residuals
+from linalg.triangle import COEFFICIENT, KEPT, NOISE, NORM, PARAM, UNIT_BSE
+
+
+class RankWarning(UserWarning):
+    """A column depends on earlier ones, so it has no coefficient of its own."""
+
+
+def t_interval(centre: Floats, error: Floats, df: float, alpha: float) -> Floats:
+    """Two columns: the lower and upper ends of a 1 - alpha interval."""
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, not {alpha}")
+    margin = error * special.stdtrit(df, alpha / 2)
+    return np.array([centre + margin, centre - margin]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    predicted_mean: Floats
+    se_mean: Floats
+    se_obs: Floats
+    df: float
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
+        """Intervals for the mean response or, with `obs`, for a new observation."""
+        return t_interval(self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha)
+
+
+class Fit:
+    """The result of `ols`. Arrays list the intercept first; an aliased column has NaN."""
+
+    cov_type = "nonrobust"
+
+    def __init__(self, solution: Solution, rows: Rows | None = None) -> None:
+        self.solution, self._rows = solution, rows
+        self.factor = factor = solution.factor
+        self.intercept = factor.intercept
+        self.nobs = factor.nobs
+        self.rank = solution.rank
+        self.df_model = self.rank - self.intercept
+        self.df_resid = self.df_inference = self.nobs - self.rank
+        self._shown = slice(0 if self.intercept else 1, factor.columns + 1)
+        self._y_scale = factor.y_scale
+        self._residual_norm = solution.residual_norm / self._y_scale if self.df_resid else 0.0
+        self._explained_norm = solution.explained_norm / self._y_scale
+        self.params: Floats = solution.table[PARAM, self._shown].copy()
+
+    def __repr__(self) -> str:
+        kind = "R²" if self.intercept else "uncentred R²"
+        return f"<Fit of {self.nobs} rows, rank {self.rank}, {kind} {self.rsquared:.4f}>"
+
+    # Sums of squares
+
+    @property
+    def ssr(self) -> float:
+        return self._residual_norm * self._residual_norm
+
+    @property
+    def ess(self) -> float:
+        return self._explained_norm * self._explained_norm
+
+    @property
+    def tss(self) -> float:
+        """About the mean with an intercept, and about zero without one."""
+        return self.ess + self.ssr
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation."""
+        return _ratio(self._residual_norm, math.sqrt(self.df_resid))
+
+    @property
+    def mse_resid(self) -> float:
+        return self.sigma * self.sigma
+
+    scale = mse_resid
+
+    @property
+    def mse_model(self) -> float:
+        return _ratio(self.ess, self.df_model)
+
+    @property
+    def rsquared(self) -> float:
+        """Centred with an intercept and uncentred without one; `rsquared_kind` says which."""
+        return _ratio(self._explained_norm, self._total_norm) ** 2
+
+    @property
+    def rsquared_kind(self) -> str:
+        return "centred" if self.intercept else "uncentred"
+
+    @property
+    def rsquared_adj(self) -> float:
+        unexplained = _ratio(self._residual_norm, self._total_norm) ** 2
+        return criteria.adjusted_rsquared(unexplained, self.nobs - self.intercept, self.df_resid)
+
+    @property
+    def _total_norm(self) -> float:
+        return math.hypot(self._explained_norm, self._residual_norm)
+
+    # Tests and criteria
+
+    @cached_property
+    def bse(self) -> Floats:
+        return self.solution.table[UNIT_BSE, self._shown] * self.sigma
+
+    @cached_property
+    def tvalues(self) -> Floats:
+        if self.sigma > 0 and self.cov_type == "nonrobust":
+            return self.params / self.bse
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.params / self.bse * (1.0 if self._total_norm else np.nan)
+
+    @cached_property
+    def pvalues(self) -> Floats:
+        return 2 * special.stdtr(self.df_inference, -np.abs(self.tvalues))
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        return t_interval(self.params, self.bse, self.df_inference, alpha)
+
+    def cov_params(self) -> Floats:
+        spread = self._spread(self._whitened_parameters)
+        return spread @ spread.T
+
+    @property
+    def fvalue(self) -> float:
+        """The test that every slope is zero."""
+        if self.sigma == 0:
+            return math.inf if self._explained_norm and self.df_model else math.nan
+        ratio = self._explained_norm / self.sigma
+        return _ratio(ratio * ratio, self.df_model)
+
+    @property
+    def f_pvalue(self) -> float:
+        return float(special.fdtrc(self.df_model, self.df_inference, self.fvalue))
+
+    @property
+    def llf(self) -> float:
+        if not self.df_resid:
+            return math.nan
+        return criteria.log_likelihood(self._residual_norm, self.nobs, self.factor.log_weight_sum)
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.llf + criteria.penalty("aic", self.rank, self.nobs)
+
+    @property
+    def aicc(self) -> float:
+        return -2 * self.llf + criteria.penalty("aicc", self.rank, self.nobs)
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.llf + criteria.penalty("bic", self.rank, self.nobs)
+
+    # Rank
+
+    @property
+    def aliased(self) -> dict[int, list[int]]:
+        """For each aliased entry of `params`, the entries whose columns it is made of."""
+        table, root, first = self.solution.table, self.solution.root, self._shown.start
+        made_of, frame = {}, self.factor.frame
+        for j in np.flatnonzero(table[KEPT, self._shown] == 0) + first:
+            shares = np.abs(root[j, :j]) * table[NORM, :j]
+            parts = shares > 1e-9 * table[NORM, j] + 100 * table[NOISE, j]
+            # The shifts leave a constant over, unless they cancel to within its rounding.
+            shifts = np.abs(root[j, : j + 1] * frame[SCALE, : j + 1] * frame[SHIFT, : j + 1]).sum()
+            parts[:1] = abs(root[j, self.factor.columns + 1]) > 1e-9 * shifts + 1e-9 * table[
+                NORM, j
+            ] / math.sqrt(self.nobs)
+            made_of[int(j - first)] = [int(k - first) for k in np.flatnonzero(parts)]
+        return made_of
+
+    def estimable(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Which rows obey the dependencies among the fitted columns, as a prediction must."""
+        framed = self._in_frame(X)
+        table, root = self.solution.table, self.solution.root
+        aliased = np.flatnonzero(table[KEPT, self._shown] == 0) + self._shown.start
+        relations = root[aliased, : framed.shape[1]].T
+        rounding = 1e-7 * np.abs(framed) + 100 * table[NOISE, :-1] / math.sqrt(self.nobs)
+        broken = np.abs(framed @ relations) > rounding @ np.abs(relations)
+        return broken.sum(axis=1) == 0
+
+    # Rows
+
+    @property
+    def rows(self) -> Rows:
+        """The fitted data, checked to be as they were."""
+        if self._rows is None:
+            raise ValueError("this fit was made from a factor and has no rows: use y - predict(X)")
+        if not matches(self._rows, self.factor):
+            raise ValueError("X, y or the weights have changed since the fit: fit again")
+        return self._rows
+
+    @cached_property
+    def resid(self) -> Floats:
+        return residuals(self.rows, self.solution)
+
+    @cached_property
+    def fittedvalues(self) -> Floats:
+        return self.rows.y - self.resid
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """One value for each row of X; NaN for a row that holds one."""
+        framed = self._in_frame(X)
+        if self.df_model < self.factor.columns and not (estimable := self.estimable(X)).all():
+            warnings.warn(
+                f"row {np.argmin(estimable)} breaks a dependency that held among the fitted "
+                "columns; its prediction takes the aliased coefficients to be zero",
+                RankWarning,
+                stacklevel=2,
+            )
+        framed_y = framed @ self.solution.table[COEFFICIENT, :-1]
+        return framed_y / self._y_scale + self.factor.frame[SHIFT, -1]
+
+    def get_prediction(self, X: ArrayLike, weights: ArrayLike | None = None) -> Prediction:
+        """Predictions with standard errors. `weights` are those of the new observations."""
+        mean = self.predict(X)
+        spread = self._spread(self.whiten(X))
+        se_mean = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+        noise = np.full(len(mean), self.sigma)
+        if weights is not None:
+            weights = as_vector(weights, "weights", len(mean))
+            if (weights < 0).any():
+                raise ValueError(f"weights is negative at row {np.argmax(weights < 0)}")
+            with np.errstate(divide="ignore"):
+                noise /= np.sqrt(weights, dtype=np.float64)
+        return Prediction(mean, se_mean, np.hypot(se_mean, noise), self.df_inference)
+
+    def whiten(self, X: ArrayLike) -> Floats:
+        """[1 X] R⁻¹: rows in the coordinates where the fitted columns are orthonormal."""
+        framed = self._in_frame(X)
+        return framed @ self.solution.root[self.solution.kept, : framed.shape[1]].T
+
+    @property
+    def _whitened_parameters(self) -> Floats:
+        """The rows that, in whitened coordinates, pick out each parameter."""
+        last = self.factor.columns + 1
+        root = self.solution.root[self.solution.kept]
+        picks = (root[:, :last] * self.factor.frame[SCALE, :last]).T
+        picks[0] = root[:, last]
+        picks[self.solution.table[KEPT, :last] == 0] = np.nan
+        return picks[self._shown]
+
+    def _spread(self, whitened: Floats) -> Floats:
+        """Rows whose inner products are the covariances of these linear combinations."""
+        return whitened * self.sigma
+
+    def _in_frame(self, X: ArrayLike) -> Floats:
+        X, columns = as_numbers(X, "X"), self.factor.columns
+        X = as_matrix(X[None] if X.ndim == 0 or (X.ndim == 1 and columns != 1) else X)
+        if X.shape[1] != columns:
+            raise ValueError(f"the model has {columns} columns, but X has {X.shape[1]}")
+        framed = np.ones((len(X), columns + 1))
+        np.subtract(X, self.factor.frame[SHIFT, 1:-1], out=framed[:, 1:])
+        framed *= self.factor.frame[SCALE, :-1]
+        return framed
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    return numerator / denominator if denominator else math.nan

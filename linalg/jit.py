@@ -1,0 +1,100 @@
+"""How kernels are compiled and cached.
+
+Kernels release the GIL and never allocate: their callers pass every buffer in. That spares
+the reference counting that otherwise dominates short calls, and much compile time.
+"""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk where that is possible."""
+    # Numba notices edits to the kernel's own file only. Its cache files are named after the
+    # function, so a digest in the name keeps a kernel from running a stale callee.
+    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
+    with suppress(RuntimeError):  # no cache folder is writable
+        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
+    return cast(F, numba.njit(function, **_OPTIONS))
+
+
+def row_kernel(function: F) -> F:
+    """A kernel whose first three arguments are the user's X, y and weights, as float64.
+
+    They are typed read-only and strided, so that one compilation serves every memory layout.
+    """
+    compiled: Any = kernel(function)
+    if numba.config.DISABLE_JIT:
+        return function
+    data = [numba.types.Array(numba.float64, ndim, "A", readonly=True) for ndim in (2, 1, 1)]
+    entry_point = None
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = compiled.compile((*data, *map(numba.typeof, args[3:])))
+        return entry_point(*args)
+
+    return cast(F, call)
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call."""
+    return _callee(function, forceinline=False)
+
+
+def inline(function: F) -> F:
+    """A helper that is small or hot enough to be pasted into its callers."""
+    return _callee(function, forceinline=True)
+
+
+def _callee(function: F, **options: Any) -> F:
+    compiled: Any = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    if not numba.config.DISABLE_JIT:
+        # Left alone, Numba compiles a helper again for each constant that it is called with.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda args, kws: resolve(
+            [*map(numba.types.unliteral, args)], kws
+        )
+    return cast(F, compiled)
+
+
+@functools.cache
+def _source_digest(package: Path) -> str:
+    """A digest of all the source that a kernel in `package` can call."""
+    sources = (path.read_bytes() for path in sorted(package.glob("*.py")))
+    kernels = [source for source in sources if b"from linalg.jit import" in source]
+    shared = [Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py")]
+    return hashlib.sha256(b"".join(kernels + shared)).hexdigest()[:8]
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced:
+            self.announced = True
+            print("Compiling the numerical kernels (first run only)...", file=sys.stderr)
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def announce_compilation() -> Iterator[None]:
+    """Explain the pause, once and on standard error, if a kernel has to be compiled."""
+    with event.install_listener("numba:compile", _Announcer()):
+        yield

@@ -1,0 +1,173 @@
+"""Double-double kernels, for the fits that float64 alone cannot get right.
+
+An array of double-double numbers has its high parts at index 0 of the first axis and its
+low parts at index 1.
+"""
+
+from linalg.blocks import BLOCK_ROWS, SCALE, SHIFT, copy_block
+from linalg.compensated import (
+    Double,
+    add,
+    add_product,
+    divide,
+    multiply,
+    negate,
+    square_root,
+    two_sum,
+)
+from linalg.jit import helper, inline, kernel, row_kernel
+from linalg.simd import LANES, Floats, aligned_zeros, load, splat, store
+
+# Columns of a precise block that follow those of the data.
+_WEIGHT, _WEIGHTED, _LANE_SUMS = range(3)
+
+
+def new_precise_block(columns: int) -> Floats:
+    return aligned_zeros(2, columns + 3, BLOCK_ROWS + LANES)
+
+
+@row_kernel
+def add_precise_cross_products(
+    X: Floats, y: Floats, weights: Floats, frame: Floats, block: Floats, gram: Floats
+) -> None:
+    columns = frame.shape[1]
+    for start in range(0, len(y), BLOCK_ROWS):
+        rows = _load_exactly(X, y, weights, start, frame, block)
+        for j in range(columns):
+            _weigh(block, rows, columns, j)
+            for k in range(j, columns):
+                _put(add(_get(gram, j, k), _weighted_dot(block, rows, columns, k)), gram, j, k)
+
+
+@row_kernel
+def add_residual_products(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    frame: Floats,
+    block: Floats,
+    coefficients: Floats,
+    products: Floats,
+    residuals: Floats,
+) -> None:
+    """Add the residuals' weighted products with each column, and last with themselves.
+
+    The residuals are written out if there is room for them.
+    """
+    columns = frame.shape[1]
+    last = columns - 1
+    for start in range(0, len(y), BLOCK_ROWS):
+        rows = _load_exactly(X, y, weights, start, frame, block)
+        for i in range(0, rows, LANES):
+            residual = _load(block, last, i)
+            for j in range(last):
+                coefficient = (splat(-coefficients[0, j]), splat(-coefficients[1, j]))
+                residual = add_product(residual, coefficient, _load(block, j, i))
+            _store(two_sum(residual[0], residual[1]), block, last, i)
+        for i in range(min(rows, len(residuals) - start)):
+            residuals[start + i] = block[0, last, i] / frame[SCALE, last]
+        _weigh(block, rows, columns, last)
+        for j in range(columns):
+            _put(add(_get(products, 0, j), _weighted_dot(block, rows, columns, j)), products, 0, j)
+
+
+@helper
+def _load_exactly(
+    X: Floats, y: Floats, weights: Floats, start: int, frame: Floats, block: Floats
+) -> int:
+    """Copy rows into the frame with no rounding, keeping their weights apart."""
+    columns = frame.shape[1]
+    rows = copy_block(X, y, weights, start, block[0])
+    for i in range(0, rows, LANES):
+        store(load(block, 0, 0, i), block, 0, columns + _WEIGHT, i)
+        store(splat(frame[SCALE, 0]), block, 0, 0, i)
+    for j in range(1, columns):
+        shift, scale = splat(-frame[SHIFT, j]), frame[SCALE, j]
+        for i in range(0, rows, LANES):
+            high, low = two_sum(load(block, 0, j, i), shift)
+            _store((high * scale, low * scale), block, j, i)
+    return rows
+
+
+@helper
+def _weigh(block: Floats, rows: int, columns: int, j: int) -> None:
+    for i in range(0, rows, LANES):
+        weighted = multiply(_load(block, columns + _WEIGHT, i), _load(block, j, i))
+        _store(weighted, block, columns + _WEIGHTED, i)
+
+
+@inline
+def _weighted_dot(block: Floats, rows: int, columns: int, j: int) -> Double:
+    """Column j times the column that was last weighed."""
+    sums = (splat(0.0), splat(0.0))
+    for i in range(0, rows, LANES):
+        sums = add_product(sums, _load(block, columns + _WEIGHTED, i), _load(block, j, i))
+    _store(sums, block, columns + _LANE_SUMS, 0)
+    high = low = 0.0
+    for lane in range(LANES):
+        high, error = two_sum(high, block[0, columns + _LANE_SUMS, lane])
+        low += error + block[1, columns + _LANE_SUMS, lane]
+    return high, low
+
+
+@kernel
+def precise_cholesky(gram: Floats) -> None:
+    """Overwrite the upper triangle with R. A pivot lost in rounding leaves a row of zeros."""
+    size = gram.shape[1]
+    for j in range(size):
+        floor = 1e-30 * gram[0, j, j]
+        for k in range(j):
+            _add_row(gram, j, negate(_get(gram, k, j)), gram, k, j, size)
+        inverse = (0.0, 0.0)
+        if gram[0, j, j] > floor:
+            inverse = divide((1.0, 0.0), square_root(_get(gram, j, j)))
+        for k in range(j, size):
+            _put(multiply(_get(gram, j, k), inverse), gram, j, k)
+
+
+@kernel
+def precise_invert(R: Floats, frame: Floats, root: Floats) -> None:
+    """As `triangle.invert`, for a triangle whose aliased columns are zero."""
+    last = R.shape[1] - 1
+    for j in range(last + 1):
+        for k in range(j):
+            _add_row(root, j, negate(_get(R, k, j)), root, k, 0, k + 1)
+        if j < last and R[0, j, j] > 0:
+            root[0, j, j] = 1.0
+            for k in range(j + 1):
+                _put(divide(_get(root, j, k), _get(R, j, j)), root, j, k)
+    for j in range(last):
+        intercept = multiply(_get(root, j, 0), (frame[SCALE, 0], 0.0))
+        for k in range(1, j + 1):
+            shift = (-frame[SCALE, k] * frame[SHIFT, k], 0.0)
+            intercept = add(intercept, multiply(_get(root, j, k), shift))
+        _put(intercept, root, j, last)
+
+
+@helper
+def _add_row(
+    target: Floats, row: int, multiple: Double, source: Floats, other: int, start: int, stop: int
+) -> None:
+    for k in range(start, stop):
+        _put(add(_get(target, row, k), multiply(multiple, _get(source, other, k))), target, row, k)
+
+
+@inline
+def _get(array: Floats, i: int, j: int) -> Double:
+    return array[0, i, j], array[1, i, j]
+
+
+@inline
+def _put(value: Double, array: Floats, i: int, j: int) -> None:
+    array[0, i, j], array[1, i, j] = value
+
+
+@inline
+def _load(block: Floats, column: int, i: int) -> Double:
+    return load(block, 0, column, i), load(block, 1, column, i)
+
+
+@inline
+def _store(value: Double, block: Floats, column: int, i: int) -> None:
+    store(value[0], block, 0, column, i)
+    store(value[1], block, 1, column, i)

@@ -1,0 +1,87 @@
+"""The entry points: `factorize` and `ols`."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from linalg.factor import METHODS, Factor, factor_rows
+from linalg.fit import Fit, RankWarning
+from linalg.rows import Rows
+from linalg.solution import solve_factor, solve_rows
+from linalg.streaming import factor_blocks, factor_dask, is_dask
+
+
+def factorize(
+    X: Any, y: ArrayLike | None = None, intercept: bool = True, weights: ArrayLike | None = None
+) -> Factor:
+    """Reduce the rows, in one pass, to a factor that `ols` and the searches accept for X.
+
+    X may be an array, a memory map or a Dask array. With y left out, it is an iterable of
+    blocks (X, y) or (X, y, weights).
+    """
+    if isinstance(X, Factor):
+        if y is not None or weights is not None:
+            raise ValueError("a factor already holds y and the weights")
+        if X.intercept and not intercept:
+            raise ValueError("this factor was made with an intercept")
+        return X
+    if y is None:
+        if weights is not None:
+            raise ValueError("y is missing; blocks carry their own weights, as (X, y, weights)")
+        return factor_blocks(X, intercept)
+    if is_dask(X):
+        return factor_dask(X, y, weights, intercept)
+    return factor_rows(Rows(X, y, weights), intercept)[0]
+
+
+def ols(
+    X: Any,
+    y: ArrayLike | None = None,
+    intercept: bool = True,
+    weights: ArrayLike | None = None,
+    method: str = "qr",
+    *,
+    names: Sequence[str] | None = None,
+) -> Fit:
+    """Fit y on the columns of X by least squares.
+
+    X is anything that `factorize` takes, or a factor. `method` is "qr" (Householder) or
+    "normal" (Cholesky). `names` label the columns in warnings.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be 'qr' or 'normal', not {method!r}")
+    if y is None or isinstance(X, Factor) or is_dask(X):
+        if method != "qr":
+            raise ValueError("the normal equations need the rows again to be safe: use QR")
+        factor = factorize(X, y, intercept, weights)
+        _check_counts(factor.nobs, factor.columns + factor.intercept)
+        fit = Fit(solve_factor(factor))
+    else:
+        rows = Rows(X, y, weights)
+        _check_counts(rows.nobs, rows.columns + bool(intercept))
+        fit = Fit(solve_rows(rows, bool(intercept), method), rows)
+    if fit.rank < len(fit.params):
+        warnings.warn(describe_aliasing(fit, names), RankWarning, stacklevel=2)
+    return fit
+
+
+def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
+    labels = names or [f"column {j}" for j in range(fit.factor.columns)]
+    labels = ["the intercept"] * fit.intercept + list(labels)
+    causes = [
+        f"{labels[j]} is a linear combination of {', '.join(labels[k] for k in others)}"
+        if others
+        else f"{labels[j]} is all zeros"
+        for j, others in fit.aliased.items()
+    ]
+    more = f" (and {len(causes) - 5} more)" if len(causes) > 5 else ""
+    return f"aliased, with NaN for a coefficient: {'; '.join(causes[:5])}{more}"
+
+
+def _check_counts(nobs: int, coefficients: int) -> None:
+    if coefficients == 0:
+        raise ValueError("there is nothing to fit: X has no columns and there is no intercept")
+    if nobs < coefficients:
+        raise ValueError(f"{nobs} rows are too few to estimate {coefficients} coefficients")

@@ -1,0 +1,174 @@
+"""Solving a factor, and going back to the rows only if its own error estimate says so."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linalg.compensated import two_sum_arrays
+from linalg.factor import Factor, factor_rows, new_square
+from linalg.precise import (
+    add_precise_cross_products,
+    add_residual_products,
+    new_precise_block,
+    precise_cholesky,
+    precise_invert,
+)
+from linalg.rows import Rows
+from linalg.simd import Floats
+from linalg.triangle import (
+    COEFFICIENT,
+    COEFFICIENT_LOW,
+    EPSILON,
+    KEPT,
+    NORM,
+    VARIANCE,
+    invert,
+    leave_frame,
+)
+
+# Past this condition (a variance inflation factor of 40,000) standard errors lose their 13th digit.
+_MAX_CONDITION = 200.0
+_TOLERANCE = {"qr": 2e-13, "normal": 1e-10}
+_FEW_CELLS = 4096  # refining this many takes microseconds
+
+
+@dataclass(eq=False)
+class Solution:
+    """A solved factor. `triangle.py` explains the table and the root; norms are in the frame."""
+
+    factor: Factor
+    table: Floats
+    root: Floats
+    R: Floats  # the triangle, with aliased columns rotated away
+    rank: int
+    explained_norm: float
+    residual_norm: float
+    condition: float = 1.0
+    residual_error: float = 0.0  # this and the next two are multiples of the rounding unit
+    error: float = 0.0
+    error_above_noise: float = 0.0
+    route: str = "float64"
+
+    @property
+    def coefficients(self) -> Floats:
+        """In the frame, as double-double numbers; zero where aliased."""
+        return self.table[COEFFICIENT : COEFFICIENT_LOW + 1]
+
+    @property
+    def kept(self) -> np.ndarray:
+        """The numbers of the columns of [1 X] that are not aliased."""
+        return np.flatnonzero(self.table[KEPT])
+
+    def update_parameters(self) -> None:
+        self.table[VARIANCE] = 0.0
+        self.condition, self.residual_error, self.error, self.error_above_noise = leave_frame(
+            self.factor.frame, self.table, self.root, self.residual_norm
+        )
+
+
+def solve_factor(factor: Factor, table: Floats | None = None) -> Solution:
+    table = factor.measure()[0] if table is None else table
+    R, root = factor.triangle.copy(), new_square(factor.columns + 2)
+    solution = Solution(factor, table, root, R, *invert(R, factor.frame, table, root))
+    solution.update_parameters()
+    return solution
+
+
+def solve_rows(rows: Rows, intercept: bool, method: str) -> Solution:
+    solution = solve_factor(*factor_rows(rows, intercept, method))
+    # The normal equations cannot tell a dependent column from a nearly dependent one.
+    rank_in_doubt = method == "normal" and solution.rank < rows.columns + intercept
+    if solution.condition > _MAX_CONDITION or rank_in_doubt:
+        return _solve_precisely(rows, solution.factor)
+    if _estimated_error(solution, method, rows) > _TOLERANCE[method]:
+        _refine(rows, solution)
+    return solution
+
+
+def residuals(rows: Rows, solution: Solution) -> Floats:
+    """y minus the fit, correct to the last digit however much cancels."""
+    values = np.empty(rows.count)
+    _residual_products(rows, solution, values)
+    return values
+
+
+def _estimated_error(solution: Solution, method: str, rows: Rows) -> float:
+    if solution.table[NORM, -1] == 0:
+        return 0.0  # y is constant, and its fit exact
+    few = rows.count * (rows.columns + 2) <= _FEW_CELLS
+    error = solution.error if few else solution.error_above_noise
+    if method == "normal":
+        return EPSILON * max(solution.error * solution.condition, solution.residual_error**2)
+    return EPSILON * max(error, solution.residual_error)
+
+
+def _refine(rows: Rows, solution: Solution) -> None:
+    """One step on the seminormal equations, from exact residuals (Björck 1987)."""
+    products = _residual_products(rows, solution)
+    last, kept = len(products) - 1, solution.kept
+    root = solution.root[kept, :last]
+    step = root @ products[:last]
+    high, low = solution.coefficients[:, :last]
+    high[:], low[:] = two_sum_arrays(high, step @ root)
+    effects = (solution.R[kept, last] + step)[kept > 0]
+    solution.explained_norm = float(np.sqrt(effects @ effects))
+    solution.residual_norm = float(np.sqrt(max(products[last] - step @ step, 0.0)))
+    solution.route = "refined"
+    solution.update_parameters()
+
+
+def _solve_precisely(rows: Rows, factor: Factor) -> Solution:
+    """The normal equations in double-double, whose 31 digits outlast a squared condition."""
+    size = factor.columns + 2
+    last = size - 1
+
+    def accumulate(segment: range) -> Floats:
+        block, gram = new_precise_block(size), np.zeros((2, size, size))
+        for slab in rows.slabs(segment):
+            add_precise_cross_products(*slab, factor.frame, block, gram)
+        return gram
+
+    gram = _precise_sum(rows.map_segments(accumulate))
+    R = gram.copy()
+    precise_cholesky(R)
+    triangle = new_square(size)
+    triangle[:size, :size] = R[0]
+    solution = solve_factor(replace(factor, triangle=triangle))
+
+    aliased = np.flatnonzero(solution.table[KEPT, :last] == 0)
+    if gram[0, aliased, aliased].any():
+        R = gram
+        R[:, aliased] = R[:, :, aliased] = 0.0
+        precise_cholesky(R)
+    root = np.zeros((2, size, size))
+    precise_invert(R, factor.frame, root)
+    solution.root[solution.kept, :size] = root[0, solution.kept]
+    solution.coefficients[:] = -root[:, last]
+    solution.explained_norm = float(np.sqrt(R[0, 1:last, last] @ R[0, 1:last, last]))
+    solution.residual_norm = float(np.sqrt(_residual_products(rows, solution)[last]))
+    solution.route = "double-double"
+    solution.update_parameters()
+    return solution
+
+
+def _residual_products(rows: Rows, solution: Solution, out: Floats | None = None) -> Floats:
+    frame = solution.factor.frame
+    residuals = np.empty(0) if out is None else out
+
+    def accumulate(segment: range) -> Floats:
+        block, products = new_precise_block(frame.shape[1]), np.zeros((2, 1, frame.shape[1]))
+        for start, slab in zip(segment[:: rows.slab_rows], rows.slabs(segment), strict=True):
+            part = residuals[start : start + len(slab[1])]
+            add_residual_products(*slab, frame, block, solution.coefficients, products, part)
+        return products
+
+    return _precise_sum(rows.map_segments(accumulate))[0, 0]
+
+
+def _precise_sum(parts: Iterator[Floats]) -> Floats:
+    summed = next(parts)
+    for part in parts:
+        high, low = two_sum_arrays(summed[0], part[0])
+        summed[:] = two_sum_arrays(high, low + summed[1] + part[1])
+    return summed

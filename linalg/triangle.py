@@ -1,0 +1,140 @@
+"""From the triangle of [1 X y] to its inverse: rank, coefficients and their likely error.
+
+Everything here is in the triangle's frame (shifted and scaled) until `leave_frame`.
+The *root* is the transposed inverse: its row j is column j of R⁻¹, so root'root is (X'X)⁻¹.
+"""
+
+import numpy as np
+
+from linalg.blocks import SCALE, SHIFT
+from linalg.compensated import add, multiply
+from linalg.jit import helper, inline, kernel
+from linalg.simd import LANES, Floats, fma, load, store
+
+EPSILON = 2.0**-52
+RANK_TOLERANCE = 1e-13  # hundreds of times the factorisation's own rounding error
+
+# Rows of a `table`, which has a column for each column of the triangle.
+NORM, NOISE, KEPT, COEFFICIENT, COEFFICIENT_LOW, VARIANCE, PARAM, UNIT_BSE = range(8)
+TABLE_ROWS = 8
+
+
+@inline
+def add_row(
+    target: Floats, row: int, multiple: float, source: Floats, other: int, start: int, stop: int
+) -> None:
+    """target[row] += multiple * source[other], over the whole packs that cover start:stop."""
+    for i in range(start - start % LANES, stop, LANES):
+        store(fma(multiple, load(source, other, i), load(target, row, i)), target, row, i)
+
+
+@kernel
+def measure_columns(R: Floats, frame: Floats, table: Floats) -> bool:
+    """Find each column's norm, and its noise: how far rounding alone may have moved it.
+
+    The noise includes the rounding of the stored values themselves, so that x and x + 273.15
+    are dependent. Returns whether all the norms are far from overflow and underflow.
+    """
+    size = frame.shape[1]
+    for i in range(size):
+        for j in range(i, size):
+            table[NORM, j] += R[i, j] * R[i, j]
+    root_weight = R[0, 0] / frame[SCALE, 0] if frame[SCALE, 0] else 0.0
+    in_range = True
+    for j in range(size):
+        norm = table[NORM, j] = np.sqrt(table[NORM, j])
+        offset = abs(root_weight * frame[SCALE, j] * frame[SHIFT, j] + R[0, j])
+        table[NOISE, j] = RANK_TOLERANCE * norm + EPSILON * offset
+        in_range &= 1e-60 < norm < 1e60 or frame[SCALE, j] == 0
+    return in_range
+
+
+@kernel
+def invert(R: Floats, frame: Floats, table: Floats, root: Floats) -> tuple[int, float, float]:
+    """Fill `root` and the coefficients; return the rank, and the explained and residual norms.
+
+    A column is aliased when the earlier ones explain it to within their noise and its own.
+    Its row of R is then rotated away, and its row of `root` holds minus its coefficients on
+    those columns. The last column of `root` is the intercept's, outside the frame.
+    """
+    last = frame.shape[1] - 1
+    rank, explained = 0, 0.0
+    for j in range(last + 1):
+        for k in range(j):
+            add_row(root, j, -R[k, j], root, k, 0, k + 1)
+        if j == last:
+            break
+        noise = table[NOISE, j] ** 2
+        for k in range(j):
+            noise += (root[j, k] * table[NOISE, k]) ** 2
+        root[j, j] = 1.0
+        if R[j, j] ** 2 <= noise:
+            _rotate_away(R, j, last + 1)
+            continue
+        table[KEPT, j] = 1.0
+        rank += 1
+        explained += R[j, last] ** 2 if j else 0.0
+        for k in range(j + 1):
+            root[j, k] /= R[j, j]
+    for j in range(last):
+        table[COEFFICIENT, j] = -root[last, j]
+        root[j, last] = root[j, 0] * frame[SCALE, 0]
+        for k in range(1, j + 1):
+            root[j, last] -= root[j, k] * frame[SCALE, k] * frame[SHIFT, k]
+    return rank, np.sqrt(explained), abs(R[last, last])
+
+
+@helper
+def _rotate_away(R: Floats, row: int, size: int) -> None:
+    """Fold a row into the rows below it, by Givens rotations."""
+    R[row, row] = 0.0
+    for j in range(row + 1, size):
+        if R[row, j] != 0:
+            length = np.hypot(R[j, j], R[row, j])
+            cos, sin = R[j, j] / length, R[row, j] / length
+            for k in range(j, size):
+                upper, lower = R[j, k], R[row, k]
+                R[j, k], R[row, k] = cos * upper + sin * lower, cos * lower - sin * upper
+            R[row, j] = 0.0
+
+
+@kernel
+def leave_frame(
+    frame: Floats, table: Floats, root: Floats, residual: float
+) -> tuple[float, float, float, float]:
+    """Fill in the parameters and their standard errors for unit variance, in the user's units.
+
+    Returns how much rounding errors are magnified (Higham 2002, theorem 20.1, with columns
+    scaled to unit length): in the standard errors, which is the condition; in the residual
+    norm; in the worst parameter; and in the worst parameter when one that is smaller than
+    the noise is measured against the noise.
+    """
+    last = frame.shape[1] - 1
+    for i in range(last):
+        for j in range(last + 1):
+            table[VARIANCE, j] += table[KEPT, i] * root[i, j] ** 2
+    condition, reach = 1.0, table[NORM, last]
+    intercept = multiply(_coefficient(table, 0), (frame[SCALE, 0], 0.0))
+    for j in range(1, last):
+        slope = multiply(_coefficient(table, j), (frame[SCALE, j], 0.0))
+        intercept = add(intercept, multiply(slope, (-frame[SHIFT, j], 0.0)))
+        table[PARAM, j] = slope[0] / frame[SCALE, last]
+        table[UNIT_BSE, j] = np.sqrt(table[VARIANCE, j]) * frame[SCALE, j]
+        condition = max(condition, np.sqrt(table[VARIANCE, j]) * table[NORM, j])
+        reach = np.hypot(reach, table[COEFFICIENT, j] * table[NORM, j])
+    intercept = add(intercept, (frame[SHIFT, last] * frame[SCALE, last], 0.0))
+    table[PARAM, 0] = intercept[0] / frame[SCALE, last]
+    table[UNIT_BSE, 0] = np.sqrt(table[VARIANCE, last])
+    smallest = np.inf  # parameter, as the length of the fitted vector that it alone explains
+    for j in range(last):
+        if table[KEPT, j]:
+            smallest = min(smallest, abs(table[PARAM, j]) * frame[SCALE, last] / table[UNIT_BSE, j])
+        else:
+            table[PARAM, j] = table[UNIT_BSE, j] = np.nan
+    error = reach + condition * residual
+    return condition, reach / residual, error / smallest, error / max(smallest, residual)
+
+
+@inline
+def _coefficient(table: Floats, j: int) -> tuple[float, float]:
+    return table[COEFFICIENT, j], table[COEFFICIENT_LOW, j]

@@ -1,0 +1,32 @@
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from olskit import boston
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("OLSKIT_EXAMPLES", 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["qr", "normal"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def training():
+    return np.loadtxt(boston.TRAINING_FILE, delimiter=",", skiprows=1)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
