@@ -1,0 +1,182 @@
+"""Householder QR on chosen columns: the stable arithmetic behind every reported figure.
+
+After `steps` columns have entered the basis, each working vector holds its entries of R in
+its first `steps` places, and in the rest what the basis leaves unexplained: its *tail*.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.jit import helper, inline, kernel
+from linalg.simd import (
+    LANES,
+    Floats,
+    Ints,
+    aligned_zeros,
+    fma,
+    if_above,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    total,
+)
+from selection.columns import RANK_NOISE, Columns
+
+_REFLECTOR, _COEFFICIENTS = range(2)
+
+
+class Basis(NamedTuple):
+    work: Floats  # working copies of the vectors, by column number
+    queue: Ints  # the columns being worked on; y is always among them
+    entered: Ints  # the column that entered at each step
+    spare: Floats
+
+
+def new_basis(columns: Columns) -> Basis:
+    count, length = columns.vectors.shape
+    numbers = np.zeros((2, count), np.int64)
+    return Basis(aligned_zeros(count, length), numbers[0], numbers[1], aligned_zeros(2, length))
+
+
+@helper
+def start_basis(columns: Columns, basis: Basis, count: int) -> None:
+    """Empty the basis, to work on the first `count` columns of the queue, and on y."""
+    basis.queue[count] = len(columns.ends) - 1
+    for position in range(count + 1):
+        column = basis.queue[position]
+        for i in range(0, basis.work.shape[1], LANES):
+            store(load(columns.vectors, column, i), basis.work, column, i)
+
+
+@helper
+def tail_dot(work: Floats, a: int, b: int, steps: int) -> float:
+    first = steps - steps % LANES
+    sums = if_above(steps - first, lane_numbers(), 0.0, load(work, a, first) * load(work, b, first))
+    for i in range(first + LANES, work.shape[1], LANES):
+        sums = fma(load(work, a, i), load(work, b, i), sums)
+    return total(sums)
+
+
+@helper
+def uncertainty(errors: Floats, basis: Basis, column: int, steps: int) -> float:
+    """How far `errors` in a column, and in those that explain it, can move its tail."""
+    work, spare = basis.work, basis.spare
+    for i in range(0, steps, LANES):
+        store(load(work, column, i), spare, _COEFFICIENTS, i)
+    square = errors[column] * errors[column]
+    for step in range(steps - 1, -1, -1):
+        other = basis.entered[step]
+        minus = -spare[_COEFFICIENTS, step] / work[other, step]
+        square += (minus * errors[other]) * (minus * errors[other])
+        for i in range(0, step, LANES):
+            rest = fma(minus, load(work, other, i), load(spare, _COEFFICIENTS, i))
+            store(rest, spare, _COEFFICIENTS, i)
+    return np.sqrt(square)
+
+
+@inline
+def is_dependent(columns: Columns, basis: Basis, column: int, steps: int, norm: float) -> bool:
+    """Whether a tail of this norm is mere noise, by the rule that `linalg.ols` uses."""
+    if steps == columns.dimension:
+        return True
+    if norm > 1e-3 + 1e3 * columns.errors[RANK_NOISE, column]:  # the usual case, found cheaply
+        return False
+    return norm <= uncertainty(columns.errors[RANK_NOISE], basis, column, steps)
+
+
+@helper
+def enter(columns: Columns, basis: Basis, position: int, count: int, steps: int) -> bool:
+    """Enter a queued column unless it is dependent, and reflect those behind it, y too."""
+    work, spare, column = basis.work, basis.spare, basis.queue[position]
+    norm = np.sqrt(tail_dot(work, column, column, steps))
+    if is_dependent(columns, basis, column, steps, norm):
+        return False
+    end = columns.ends[column]
+    for step in range(steps):  # earlier reflectors have filled in this far
+        end = max(end, columns.ends[basis.entered[step]])
+    first, head = steps - steps % LANES, work[column, steps]
+    diagonal = -norm if head > 0 else norm
+    for i in range(first, end, LANES):
+        place, values = lane_numbers() + i, load(work, column, i)
+        reflector = if_above(place, steps, values, head - diagonal)
+        store(if_above(steps, place, 0.0, reflector), spare, _REFLECTOR, i)
+        store(if_above(steps, place, values, 0.0), work, column, i)
+    work[column, steps] = diagonal
+    basis.entered[steps] = column
+    factor = -1.0 / (norm * (norm + abs(head)))
+    for later in range(position + 1, count + 1):
+        other, dots = basis.queue[later], splat(0.0)
+        for i in range(first, end, LANES):
+            dots = fma(load(spare, _REFLECTOR, i), load(work, other, i), dots)
+        multiple = total(dots) * factor
+        for i in range(first, end, LANES):
+            store(fma(multiple, load(spare, _REFLECTOR, i), load(work, other, i)), work, other, i)
+    return True
+
+
+def tail_square(basis: Basis, column: int, steps: int) -> float:
+    tail = basis.work[column, steps:]
+    return float(tail @ tail)
+
+
+@inline
+def residual_square(basis: Basis, steps: int) -> float:
+    y = len(basis.queue) - 1
+    return tail_dot(basis.work, y, y, steps)
+
+
+class GrowingFit:
+    """A fit of y that takes in columns from among `candidates`, a few at a time."""
+
+    def __init__(self, columns: Columns, candidates: list[int]) -> None:
+        self.columns, self.basis = columns, new_basis(columns)
+        self.count, self.used, self.rank = len(candidates), 0, 0
+        self.basis.queue[: self.count + 1] = [*candidates, len(columns.ends) - 1]
+        self.basis.work[[*candidates, -1]] = columns.vectors[[*candidates, -1]]
+
+    @property
+    def ssr(self) -> float:
+        return tail_square(self.basis, -1, self.rank)
+
+    def add(self, columns: list[int]) -> list[int]:
+        """Take in these candidates, and return those that were not dependent."""
+        queue, before = self.basis.queue, self.rank
+        for column in columns:
+            if queue[self.used] != column:
+                queue[np.argmax(queue == column)], queue[self.used] = queue[self.used], column
+            self.rank += _enter(self.columns, self.basis, self.used, self.count, self.rank)
+            self.used += 1
+        return self.basis.entered[before : self.rank].tolist()
+
+    def gains(self) -> Floats:
+        """By how much each column would lower the SSR alone; NaN if it is used or explained."""
+        gains = np.full(len(self.basis.queue) - 1, np.nan)
+        waiting = self.basis.queue[self.used : self.count]
+        _single_gains(self.basis.work, self.columns.errors[RANK_NOISE], waiting, self.rank, gains)
+        return gains
+
+    def joint_gain(self, columns: list[int], trial: Basis) -> float:
+        """By how much these columns would lower the SSR together; NaN if they add nothing."""
+        rows = [*self.basis.entered[: self.rank], *columns, -1]
+        trial.work[rows], trial.entered[:] = self.basis.work[rows], self.basis.entered
+        trial.queue[: len(columns) + 1] = [*columns, len(trial.queue) - 1]
+        rank = self.rank
+        for position in range(len(columns)):
+            rank += _enter(self.columns, trial, position, len(columns), rank)
+        effects = trial.work[-1, self.rank : rank]
+        return float(effects @ effects) if rank > self.rank else np.nan
+
+
+@kernel
+def _enter(columns: Columns, basis: Basis, position: int, count: int, steps: int) -> bool:
+    return enter(columns, basis, position, count, steps)
+
+
+@kernel
+def _single_gains(work: Floats, noise: Floats, waiting: Ints, steps: int, gains: Floats) -> None:
+    for column in waiting:
+        square = tail_dot(work, column, column, steps)
+        if square > noise[column] ** 2:
+            gains[column] = tail_dot(work, column, len(work) - 1, steps) ** 2 / square

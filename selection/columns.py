@@ -1,0 +1,102 @@
+"""The data as every search sees it: one short unit vector for each column, and one for y.
+
+The vectors have the same inner products as the centred, weighted columns, so a subset fits
+them exactly as it fits the rows. Sums of squares are fractions of the total.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import linalg
+from linalg.factor import unit_scales
+from linalg.rows import Rows
+from linalg.simd import Floats, Ints, aligned_zeros, padded
+from linalg.streaming import is_dask
+from linalg.triangle import EPSILON, NOISE, NORM, RANK_TOLERANCE
+
+RANK_NOISE, ROUNDING = range(2)
+
+
+class Columns(NamedTuple):
+    vectors: Floats  # a row for each column of X, then one for y
+    ends: Ints  # each vector is zero from here on
+    errors: Floats  # for each vector, its RANK_NOISE and the ROUNDING of our own arithmetic
+    dimension: int  # no subset has a larger rank
+
+
+class Totals(NamedTuple):
+    """What turns a fraction of the total sum of squares back into statistics."""
+
+    norm: float
+    nobs: int
+    intercept: bool
+    log_weight_sum: float
+
+
+def reduce_data(
+    X: Any, y: ArrayLike | None, weights: ArrayLike | None, intercept: bool
+) -> tuple[Columns, Totals]:
+    if y is not None and not is_dask(X) and not isinstance(X, linalg.Factor):
+        rows = Rows(X, y, weights)
+        _check_counts(rows.nobs, rows.columns)
+        if rows.nobs <= rows.columns:
+            return _from_rows(rows, bool(intercept))
+        X, y, weights = rows.X, rows.y, rows.weights
+    factor = linalg.factorize(X, y, intercept, weights)
+    _check_counts(factor.nobs, factor.columns)
+    return _from_factor(factor)
+
+
+def _check_counts(rows: int, columns: int) -> None:
+    if rows < 2 or columns < 1:
+        raise ValueError(f"a search needs 2 rows and 1 column, but X has {rows} x {columns}")
+
+
+def _from_factor(factor: linalg.Factor) -> tuple[Columns, Totals]:
+    size = factor.columns + 2
+    table, _ = factor.measure()
+    centred = factor.triangle[1:size, 1:size].T
+    dimension = min(factor.columns, factor.nobs - factor.intercept)
+    ends = np.arange(1, size)
+    columns, norm = _normalise(centred, ends, table[NOISE, 1:], table[NORM, 1:], dimension)
+    norm /= factor.y_scale
+    return columns, Totals(norm, factor.nobs, factor.intercept, factor.log_weight_sum)
+
+
+def _from_rows(rows: Rows, intercept: bool) -> tuple[Columns, Totals]:
+    """With more columns than rows, the rows are already shorter than a triangle would be."""
+    rows.check_finite()
+    weights = np.ones(rows.count) if rows.weights is None else rows.weights.astype(np.float64)
+    used = weights > 0
+    data = np.vstack([rows.X[used].T, rows.y[used]], dtype=np.float64)
+    ones = np.sqrt(weights[used])
+    shift = data[:, ones.argmax()] * intercept
+    data = (data - shift[:, None]) * ones
+    scale = unit_scales(np.abs(data).max(axis=1))
+    data *= scale[:, None]
+    norms, length = np.sqrt((data * data).sum(axis=1)), math.hypot(*ones)
+    noise = RANK_TOLERANCE * norms + EPSILON * length * np.abs(shift * scale)
+    if intercept:  # reflect the column of ones onto the first axis, and drop that axis
+        ones /= length
+        ones[0] += 1.0
+        data = (data - np.outer(data @ ones / ones[0], ones))[:, 1:]
+    dimension = data.shape[1]
+    columns, norm = _normalise(data, np.full(len(data), dimension), noise, norms, dimension)
+    return columns, Totals(norm / scale[-1], rows.nobs, intercept, rows.log_weight_sum)
+
+
+def _normalise(
+    centred: Floats, ends: Ints, noise: Floats, uncentred_norms: Floats, dimension: int
+) -> tuple[Columns, float]:
+    norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    varies = norms > noise
+    varies[-1] = norms[-1] > 0
+    scale = varies / np.where(varies, norms, 1.0)
+    vectors = aligned_zeros(len(centred), padded(centred.shape[1] + 1))
+    np.multiply(centred, scale[:, None], out=vectors[:, : centred.shape[1]])
+    rounding = 4 * EPSILON * math.sqrt(centred.shape[1] + 16) * uncentred_norms
+    errors = np.array([noise, rounding]) * scale
+    return Columns(vectors, ends, errors, dimension), float(norms[-1])

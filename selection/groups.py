@@ -1,0 +1,115 @@
+"""Constraints on subsets: columns that enter together, forced columns and hierarchy.
+
+Searches decide on groups. Without `groups`, every column is a group of its own.
+"""
+
+import operator
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from linalg.jit import inline
+from linalg.simd import Ints
+
+FREE, IN, OUT = range(3)
+GroupSpec: TypeAlias = Sequence[Hashable] | Sequence[Sequence[int]] | np.ndarray | None
+Requirements: TypeAlias = Mapping[Any, Any] | None
+
+# Three lists for each group: its columns; the groups that come IN with it (itself and all
+# that it requires); and those that go OUT with it (itself and all that require it).
+COLUMNS = 0
+
+
+class Groups(NamedTuple):
+    starts: Ints  # list `kind` of a group is items[starts[kind, group] : starts[kind, group + 1]]
+    items: Ints
+
+
+@inline
+def listed(groups: Groups, kind: int, group: int) -> range:
+    """Positions in `groups.items`; `kind` is COLUMNS, IN or OUT."""
+    return range(groups.starts[kind, group], groups.starts[kind, group + 1])
+
+
+class Constraints:
+    """The caller's `groups`, `keep` and `requires`, checked and closed under hierarchy."""
+
+    def __init__(
+        self, count: int, groups: GroupSpec, keep: Iterable[int], requires: Requirements
+    ) -> None:
+        members = _parse_groups(count, groups)
+        self.labels = list(members)
+        self.columns = list(members.values())
+        self.needs = _close(self.labels, requires or {})
+        self.needed_by: list[list[int]] = [[] for _ in self.labels]
+        for group, needs in enumerate(self.needs):
+            for other in needs:
+                self.needed_by[other].append(group)
+        keep = {_column_number(column, count, "keep") for column in _as_list(keep)}
+        forced = [g for g, columns in enumerate(self.columns) if keep and keep & set(columns)]
+        self.kept = self.parents_first({other for group in forced for other in self.needs[group]})
+        self.plain = len(self.labels) == count and not requires
+
+    def parents_first(self, groups: Iterable[int]) -> list[int]:
+        return sorted(groups, key=lambda group: (len(self.needs[group]), group))
+
+    def pack(self) -> Groups:
+        lists = (self.columns, self.needs, self.needed_by)
+        ends = np.cumsum([[0, *map(len, kind)] for kind in lists])
+        return Groups(ends.reshape(3, -1), np.fromiter(chain(*chain(*lists)), np.int64))
+
+
+def _parse_groups(count: int, groups: GroupSpec) -> dict[Hashable, list[int]]:
+    if groups is None:
+        return {column: [column] for column in range(count)}
+    entries = groups.tolist() if isinstance(groups, np.ndarray) else list(groups)
+    members: dict[Hashable, list[int]] = {}
+    if any(not isinstance(entry, list | tuple | range | set | np.ndarray) for entry in entries):
+        if len(entries) != count:
+            raise ValueError(f"groups has {len(entries)} labels, but X has {count} columns")
+        for column, label in enumerate(entries):
+            members.setdefault(label, []).append(column)
+        return members
+    unlisted = dict.fromkeys(range(count))
+    for number, entry in enumerate(entries):
+        members[number] = sorted(_column_number(j, count, "groups") for j in _as_list(entry))
+        if not members[number]:
+            raise ValueError(f"group {number} has no columns")
+        for column in members[number]:
+            if unlisted.pop(column, "taken"):
+                raise ValueError(f"column {column} appears twice in groups")
+    return members | {len(members) + n: [column] for n, column in enumerate(unlisted)}
+
+
+def _close(labels: list[Hashable], requires: Mapping[Any, Any]) -> list[list[int]]:
+    """For each group, itself and everything that it requires, directly or not."""
+    needs = [[group] for group in range(len(labels))]
+    if not requires:
+        return needs
+    numbers = {label: group for group, label in enumerate(labels)}
+    direct: list[list[int]] = [[] for _ in labels]
+    for label, others in requires.items():
+        for name in (label, *_as_list(others)):
+            if name not in numbers:
+                raise ValueError(f"requires names {name!r}, which is not a group")
+        direct[numbers[label]] = [numbers[name] for name in _as_list(others)]
+    for group, found in enumerate(needs):
+        for member in found:  # grows as it is read
+            if group in direct[member]:
+                raise ValueError(f"group {labels[group]!r} requires itself; merge the cycle")
+            found.extend(other for other in dict.fromkeys(direct[member]) if other not in found)
+    return needs
+
+
+def _as_list(values: Any) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _column_number(value: Any, count: int, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < count:
+        raise ValueError(f"{name} has {value!r}, but the columns are numbered 0 to {count - 1}")
+    return operator.index(value)

@@ -1,0 +1,107 @@
+"""A search problem: the reduced data and the constraints, checked once."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from selection.basis import GrowingFit, new_basis
+from selection.board import Judge, State
+from selection.columns import RANK_NOISE, reduce_data
+from selection.groups import IN, Constraints, GroupSpec, Requirements
+
+
+class Problem:
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike | None,
+        weights: ArrayLike | None,
+        intercept: bool,
+        groups: GroupSpec,
+        keep: Iterable[int],
+        requires: Requirements,
+    ) -> None:
+        self.columns, self.totals = reduce_data(X, y, weights, intercept)
+        self.width = len(self.columns.ends) - 1
+        self.constraints = constraints = Constraints(self.width, groups, keep, requires)
+        self.count = len(constraints.labels)
+        for group, members in enumerate(constraints.columns):
+            if len(members) > 1:  # such as a full set of dummies
+                constraints.columns[group] = self.independent(members)
+        self.groups = constraints.pack()
+        if constraints.kept:
+            self._check_kept()
+
+    def new_judge(self) -> Judge:
+        return Judge(self.columns, self.groups, new_basis(self.columns))
+
+    def state_of(self, groups: Iterable[int]) -> State:
+        state = np.zeros(self.count, np.int8)
+        state[list(groups)] = IN
+        return state
+
+    def columns_of(self, groups: Iterable[int]) -> list[int]:
+        return [column for group in groups for column in self.constraints.columns[group]]
+
+    def independent(self, columns: list[int]) -> list[int]:
+        """These columns, without any that depends on earlier ones."""
+        return GrowingFit(self.columns, columns).add(columns)
+
+    def adds_rank(self, groups: list[int]) -> bool:
+        """Whether every one of these groups adds something to the others."""
+        columns = self.columns_of(groups)
+        rank = len(self.independent(columns))
+        if rank == len(columns):
+            return all(self.constraints.columns[group] for group in groups)
+        others = (self.columns_of(g for g in groups if g != group) for group in groups)
+        return all(len(self.independent(columns)) < rank for columns in others)
+
+    @property
+    def may_be_singular(self) -> bool:
+        """A quick test, from the diagonal of the factor, that passes nearly all real data."""
+        columns = self.columns
+        if columns.dimension < self.width:
+            return True
+        pivots = np.abs(columns.vectors.diagonal()[: self.width])
+        return bool((pivots <= 1e-3 + 1e3 * columns.errors[RANK_NOISE, :-1]).any())
+
+    @cached_property
+    def full_model(self) -> tuple[int, float]:
+        """The rank and the SSR, as a fraction of the total, with every column in."""
+        everything = list(range(self.width))
+        fit = GrowingFit(self.columns, everything)
+        return len(fit.add(everything)), fit.ssr
+
+    @property
+    def full_variance(self) -> float:
+        """The full model's error variance, as a fraction of the total sum of squares."""
+        rank, ssr = self.full_model
+        df_resid = self.totals.nobs - self.totals.intercept - rank
+        return ssr / df_resid if df_resid > 0 else math.nan
+
+    def largest_size(self, max_size: int | None) -> int:
+        """The size to search up to: `max_size`, or less where no subset is that large."""
+        if max_size is not None:
+            check_count("max_size", max_size, 0)
+            if max_size > self.count:
+                kind = "columns" if self.count == self.width else "groups"
+                raise ValueError(f"max_size is {max_size}, but X has only {self.count} {kind}")
+            if max_size < len(self.constraints.kept):
+                kept = len(self.constraints.kept)
+                raise ValueError(f"max_size is {max_size}, but keep forces {kept} in")
+        return min(self.count if max_size is None else int(max_size), self.columns.dimension)
+
+    def _check_kept(self) -> None:
+        if not self.adds_rank(self.constraints.kept):
+            labels = sorted(self.constraints.kept)
+            names = ", ".join(repr(self.constraints.labels[group]) for group in labels)
+            raise ValueError(f"keep forces in {names}: constant or linearly dependent")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")

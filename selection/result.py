@@ -1,0 +1,172 @@
+"""What every search returns."""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from linalg import criteria
+from linalg.simd import Floats
+from selection.board import PERFECT
+from selection.problem import Problem
+
+CRITERIA = ("aic", "aicc", "bic", "cp", "rsquared_adj")
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A set of columns and its fit. The criteria equal those of `linalg.ols` on these columns."""
+
+    columns: tuple[int, ...]
+    groups: tuple[Hashable, ...] = field(repr=False)  # labels; the columns again by default
+    ssr: float
+    rsquared: float
+    unexplained: float = field(repr=False)  # 1 - R², without the cancellation
+    _problem: Problem = field(repr=False, compare=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.groups)
+
+    @property
+    def df_resid(self) -> int:
+        return self._problem.totals.nobs - self._rank
+
+    @property
+    def rsquared_adj(self) -> float:
+        df_total = self.df_resid + len(self.columns)
+        return criteria.adjusted_rsquared(1 - self.rsquared, df_total, self.df_resid)
+
+    @property
+    def aic(self) -> float:
+        return self._information("aic")
+
+    @property
+    def aicc(self) -> float:
+        return self._information("aicc")
+
+    @property
+    def bic(self) -> float:
+        return self._information("bic")
+
+    @property
+    def cp(self) -> float:
+        """Mallows' Cp, with the variance of the model that has every column."""
+        variance = self._problem.full_variance
+        scaled = self.unexplained / variance if variance else math.nan
+        return scaled + 2 * self._rank - self._problem.totals.nobs
+
+    @property
+    def _rank(self) -> int:
+        return len(self.columns) + self._problem.totals.intercept
+
+    def _information(self, criterion: str) -> float:
+        totals = self._problem.totals
+        if self.df_resid == 0:
+            return math.nan
+        norm = totals.norm * math.sqrt(self.unexplained)
+        likelihood = criteria.log_likelihood(norm, totals.nobs, totals.log_weight_sum)
+        return -2 * likelihood + criteria.penalty(criterion, self._rank, totals.nobs)
+
+
+def new_subset(problem: Problem, groups: list[int], unexplained: float, rank: int) -> Subset:
+    columns = problem.columns_of(groups)
+    if rank < len(columns):  # groups that overlap in part
+        columns = problem.independent(sorted(columns))
+    labels, norm = tuple(problem.constraints.labels[g] for g in groups), problem.totals.norm
+    unexplained = min(unexplained, 1.0) if groups else float(norm > 0)
+    rsquared = 1 - unexplained if norm else math.nan
+    ssr = unexplained * norm * norm
+    return Subset(tuple(sorted(columns)), labels, ssr, rsquared, unexplained, problem)
+
+
+def check_criterion(name: str) -> str:
+    if not isinstance(name, str) or name.lower() not in CRITERIA:
+        raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {name!r}")
+    return name.lower()
+
+
+def criterion_scores(problem: Problem, criterion: str, ranks: int) -> tuple[Floats, Floats]:
+    """For ranks from 0 up: SSR * multiplier + addend puts subsets in the criterion's order.
+
+    The arrays stop early at a rank where the criterion is undefined.
+    """
+    nobs = problem.totals.nobs
+    rank = np.arange(problem.totals.intercept, min(ranks + problem.totals.intercept + 1, nobs))
+    if criterion == "cp":
+        if math.isnan(problem.full_variance):
+            raise ValueError("Cp needs more rows than columns, to estimate the error variance")
+        variance = problem.full_variance if problem.full_model[1] > PERFECT else 0.0
+        return np.ones(len(rank)), 2.0 * rank * variance
+    if criterion == "rsquared_adj":
+        return nobs / (nobs - rank), np.zeros(len(rank))
+    exponents = np.array([criteria.penalty(criterion, int(k), nobs) / nobs for k in rank])
+    multipliers = np.exp(exponents[exponents < 600])
+    return multipliers, np.zeros(len(multipliers))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchResult(Mapping[int, Subset]):
+    """The best subset found at each size: `found[3]` has three columns, or three groups.
+
+    `proven` says that no better subset exists. Otherwise `lower_bounds[size]` is an SSR that
+    no subset of that size can beat, where the search established one.
+    """
+
+    subsets: dict[int, list[Subset]]
+    proven: bool
+    evaluated: int  # subsets scored or bounded along the way
+    lower_bounds: dict[int, float] = field(default_factory=dict)
+    gap: float = math.nan  # the largest fraction by which a best SSR might still fall
+    criterion: str | None = None  # what the search was for, if not every size
+    interrupted: bool = False
+
+    def __getitem__(self, size: int) -> Subset:
+        return self.ranked(size)[0]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.subsets)
+
+    def __len__(self) -> int:
+        return len(self.subsets)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{'Proven' if self.proven else 'Unproven'} best subsets",
+            "size  R²        columns",
+        ]
+        for size, subset in self.items():
+            lines.append(f"{size:>4}  {subset.rsquared:<8.6f}  {list(subset.columns)}")
+        return "\n".join(lines)
+
+    def ranked(self, size: int) -> list[Subset]:
+        """Up to `nbest` subsets of this size, best first."""
+        if size not in self.subsets:
+            raise KeyError(f"no subset of size {size!r}; the sizes found are {list(self.subsets)}")
+        return self.subsets[size]
+
+    def best(self, criterion: str | None = None) -> Subset:
+        """The subset that a criterion prefers: by default the one searched for, or else BIC."""
+        criterion = check_criterion(criterion or self.criterion or "bic")
+        if self.criterion not in (None, criterion):
+            raise ValueError(f"this search was for {self.criterion}; search again for {criterion}")
+        subsets = [subset for ranked in self.subsets.values() for subset in ranked]
+        if not subsets:
+            raise ValueError("the search stopped before it had found a subset")
+        return best_of(subsets, criterion)
+
+
+def best_of(subsets: Iterable[Subset], criterion: str) -> Subset:
+    """Of those that tie, such as several perfect fits, the smallest."""
+    subsets = sorted(subsets, key=lambda subset: len(subset.columns))
+    multiplier, addend = criterion_scores(subsets[0]._problem, criterion, len(subsets[-1].columns))
+    best, least = None, math.inf
+    for subset in subsets:
+        if (rank := len(subset.columns)) < len(multiplier):
+            unexplained = subset.unexplained if subset.unexplained > PERFECT else 0.0
+            if (score := unexplained * multiplier[rank] + addend[rank]) < least * (1 - 1e-11):
+                best, least = subset, score
+    if best is None:
+        raise ValueError(f"there are too few rows to compute {criterion} for any subset")
+    return best

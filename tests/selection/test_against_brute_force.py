@@ -1,0 +1,165 @@
+"""The exact searches against rational arithmetic, on data chosen to trip them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx  # noqa: PT013
+
+import linalg
+import selection
+from selection import scheduler
+from tests import naive
+
+seeds = st.integers(0, 2**32)
+CRITERIA = ["aic", "aicc", "bic", "cp", "rsquared_adj"]
+
+
+def hard_problem(seed, traits):
+    """Values lie on a binary grid, so that a dependency built in holds exactly."""
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(5, 9)
+    rows = rng.integers(4, columns + 1) if "wide" in traits else rng.integers(12, 24)
+    X = (
+        rng.integers(-2, 3, (rows, columns))
+        if "ties" in traits
+        else rng.normal(size=(rows, columns))
+    )
+    X = np.round(X * 1024) / 1024
+    a, b, c, d, e = rng.permutation(columns)[:5]
+    if "collinear" in traits:
+        X[:, d] = X[:, c] + np.round(rng.normal(size=rows) * 8) * 2.0 ** -rng.integers(10, 36)
+    if "duplicate" in traits:
+        X[:, a] = -2 * X[:, b]
+    if "sum" in traits:
+        X[:, b] = X[:, c] + X[:, e]
+    if "constant" in traits:
+        X[:, e] = 0.125
+    noise = np.round(rng.normal(size=rows) * 1024) / 1024
+    scale = 0 if "perfect" in traits else 2.0**-30 if "near perfect" in traits else 2
+    y = X[:, :3] @ [1, -1, 2] + noise * scale
+    if "offsets" in traits and "collinear" not in traits:
+        X += 2.0 ** rng.integers(0, 32, columns)
+    if "scales" in traits:
+        X *= 2.0 ** rng.integers(-40, 40, columns)
+    return X, y
+
+
+TRAITS = "wide,ties,collinear,duplicate,sum,constant,perfect,near perfect,offsets,scales".split(",")  # noqa: SIM905
+
+
+@pytest.mark.parametrize("search", [selection.best_subsets, selection.exhaustive])
+@given(seeds, st.sets(st.sampled_from(TRAITS), max_size=4), st.sampled_from([1, 1, 3]))
+def test_hard_problems(search, seed, traits, nbest):
+    X, y = hard_problem(seed, traits)
+    truth = naive.exact_subsets(X, y, X.shape[1])
+    found = search(X, y, nbest=nbest)
+    assert found.proven
+    assert set(found) == set(map(len, truth))
+    # Rounding moves a residual norm by about 1e-16 times the condition, of up to 1e10.
+    slack = np.sqrt(truth[()]) * (1e-4 if "collinear" in traits else 1e-11)
+    for size in found:
+        expected = sorted(ssr for columns, ssr in truth.items() if len(columns) == size)[:nbest]
+        ranked = found.ranked(size)
+        assert len({subset.columns for subset in ranked}) == len(expected)
+        assert np.sqrt([truth[s.columns] for s in ranked]) == approx(np.sqrt(expected), abs=slack)
+        assert np.sqrt([s.ssr for s in ranked]) == approx(np.sqrt(expected), abs=slack)
+
+
+@given(seeds, st.sampled_from([0.0, 0.1, 0.9]), st.sampled_from([0, 5, 20]), st.booleans())
+def test_pruning_changes_nothing(seed, correlation, signals, by_criterion):
+    """Twenty columns bring in the eigenvalue bounds, which smaller problems do without."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 20)) + rng.normal(size=(400, 1)) * correlation * 3
+    y = X[:, :signals].sum(axis=1) + rng.normal(size=400) * 2
+    everything = selection.exhaustive(X, y, nbest=2)
+    if by_criterion:
+        assert selection.best_subsets(X, y, criterion="aic").best() == everything.best("aic")
+    else:
+        assert selection.best_subsets(X, y, nbest=2).subsets == everything.subsets
+
+
+def constrained_problem(seed):
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(rng.integers(6, 12)).tolist()
+    cuts = sorted(rng.choice(range(1, len(order)), min(len(order) - 1, 6), replace=False))
+    groups = [order[i:j] for i, j in zip([0, *cuts], [*cuts, len(order)], strict=True)]
+    requires = {g: [int(rng.integers(g))] for g in range(1, len(groups)) if rng.random() < 0.3}
+    X = rng.normal(size=(40, len(order))) + rng.normal(size=(40, 1))
+    y = X @ (rng.normal(size=len(order)) * (rng.random(len(order)) < 0.5)) + rng.normal(size=40)
+    keep = rng.choice(order, rng.integers(0, 2)).tolist()
+    return X, y, {"groups": groups, "keep": keep, "requires": requires}, rng.uniform(0.1, 3, 40)
+
+
+@given(seeds, st.sampled_from([None, *CRITERIA]))
+def test_constraints_and_criteria(seed, criterion):
+    X, y, constraints, weights = constrained_problem(seed)
+    found = selection.best_subsets(
+        X, y, nbest=2, weights=weights, criterion=criterion, **constraints
+    )
+    fits = {
+        chosen: linalg.ols(X[:, columns], y, weights=weights)
+        for chosen, columns in naive.allowed_subsets(**constraints)
+    }
+    if criterion is None:
+        assert set(found) == set(map(len, fits))
+        for size in found:
+            expected = sorted((g for g in fits if len(g) == size), key=lambda g: fits[g].ssr)[:2]
+            assert [subset.groups for subset in found.ranked(size)] == expected
+        return
+    variance = linalg.ols(X, y, weights=weights).mse_resid
+
+    def value(fit):
+        return (
+            fit.ssr / variance + 2 * fit.rank - 40 if criterion == "cp" else getattr(fit, criterion)
+        )
+
+    ranking = sorted(fits, key=lambda g: value(fits[g]), reverse=criterion == "rsquared_adj")
+    assert found.best().groups == ranking[0]
+    assert {s.groups for size in found for s in found.ranked(size)} == set(ranking[:2])
+    assert getattr(found.best(), criterion) == approx(value(fits[ranking[0]]))
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@given(seeds)
+def test_stepwise_searches(direction, seed):
+    X, y, constraints, weights = constrained_problem(seed)
+    found = getattr(selection, direction)(X, y, weights=weights, **constraints)
+    allowed = {
+        frozenset(chosen): columns for chosen, columns in naive.allowed_subsets(**constraints)
+    }
+    step = 1 if direction == "forward" else -1
+    current = min(allowed, key=lambda chosen: len(chosen) * step)
+    while current is not None:
+        assert set(found[len(current)].groups) == current
+        assert found[len(current)].ssr == approx(naive.ssr(X, y, allowed[current], weights))
+        moves = [g for g in allowed if len(g ^ current) == 1 and len(g) == len(current) + step]
+        current = min(moves, key=lambda g: naive.ssr(X, y, allowed[g], weights), default=None)
+    assert not found.proven
+
+
+@given(seeds, st.sets(st.sampled_from(TRAITS), max_size=4))
+def test_stepwise_searches_report_what_they_fit(seed, traits):
+    X, y = hard_problem(seed, traits)
+    truth = naive.exact_subsets(X, y, X.shape[1])
+    slack = np.sqrt(truth[()]) * (1e-4 if "collinear" in traits else 1e-11)
+    for search in (selection.forward, selection.backward)[: 1 + (len(y) > X.shape[1])]:
+        found = search(X, y)
+        assert set(found) == set(map(len, truth))
+        for subset in found.values():
+            assert subset.ssr**0.5 == approx(truth[subset.columns] ** 0.5, abs=slack)
+
+
+@given(seeds, st.sets(st.sampled_from(TRAITS), max_size=3))
+def test_threads_and_tiny_slices_give_the_same_answer(seed, traits):
+    X, y = hard_problem(seed, traits | {"ties"})
+    expected = selection.best_subsets(X, y, nbest=2, threads=1)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("_SOLO_SECONDS", "_PATIENCE_SECONDS"):
+            patch.setattr(scheduler, name, 0.0)
+        patch.setattr(scheduler.Scheduler, "_budget", 1e-9)
+        found = selection.best_subsets(X, y, nbest=2, threads=3)
+    for size in expected:
+        assert [(s.columns, s.ssr) for s in found.ranked(size)] == [
+            (s.columns, s.ssr) for s in expected.ranked(size)
+        ]
