@@ -1,0 +1,80 @@
+"""One adapter for each rival subset search. Times leave out starting up and loading the data."""
+
+import importlib.util
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.timing import best_time
+
+# Each call sets `fit`, from which the second expression takes the residual sums of squares.
+_R_CALLS = {
+    "lmSubsets": ("lmSubsets", "lmSubsets(X, y, nmax = k + 1)", "deviance(fit)"),
+    "leaps": ("leaps", "regsubsets(X, y, nvmax = k, really.big = TRUE)", "summary(fit)$rss"),
+    "lmSelect": ("lmSubsets", "lmSelect(X, y, penalty = 'BIC')", "deviance(fit)"),
+}
+_R_PROGRAM = """
+suppressMessages(library({package}))
+data <- matrix(readBin("{path}", "double", {cells}), ncol = {width}, byrow = TRUE)
+X <- data[, -ncol(data)]; y <- data[, ncol(data)]; k <- {size}
+colnames(X) <- paste0("x", seq_len(ncol(X)))
+times <- c()
+while (sum(times) < 0.5) {{
+  start <- Sys.time(); fit <- {call}
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}}
+cat(sprintf("%.17g", c(min(times), {answer})))
+"""
+
+
+class Answer(NamedTuple):
+    seconds: float
+    ssr: np.ndarray | None  # None if the peer ran out of time
+
+
+def is_installed(peer: str) -> bool:
+    if peer not in _R_CALLS:
+        return importlib.util.find_spec(peer) is not None
+    command = ["Rscript", "-e", f"library({_R_CALLS[peer][0]})"]
+    return (
+        bool(shutil.which("Rscript"))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+def run_r(peer: str, X: np.ndarray, y: np.ndarray, size: int, limit: float) -> Answer:
+    package, call, answer = _R_CALLS[peer]
+    with tempfile.TemporaryDirectory() as folder:
+        path, data = Path(folder) / "data", np.c_[X, y]
+        data.tofile(path)
+        program = _R_PROGRAM.format(
+            package=package,
+            path=path.as_posix(),
+            cells=data.size,
+            width=data.shape[1],
+            size=size,
+            call=call,
+            answer=answer,
+        )
+        (script := Path(folder) / "peer.R").write_text(program)
+        try:  # two seconds more cover R's start
+            output = subprocess.check_output(["Rscript", script], text=True, timeout=limit + 2)
+        except subprocess.TimeoutExpired:
+            return Answer(limit, None)
+    seconds, *ssr = map(float, output.split())
+    return Answer(seconds, np.array(ssr))
+
+
+def run_abess(X: np.ndarray, y: np.ndarray, size: int) -> Answer:
+    from abess import LinearRegression
+
+    def fit_each_size() -> list[np.ndarray]:
+        return [LinearRegression(support_size=[k]).fit(X, y).coef_ != 0 for k in range(1, size + 1)]
+
+    seconds, supports = best_time(fit_each_size, 0)
+    designs = (np.c_[np.ones(len(y)), X[:, support]] for support in supports)
+    return Answer(seconds, np.array([np.linalg.lstsq(design, y)[1][0] for design in designs]))

@@ -1,0 +1,325 @@
+# Authors: (write your names here)
+"""Boston house prices: linear regression and variable selection.
+
+    python housing.py [TRAIN TEST]
+
+`data` has one row for each census tract. Its columns are numbered from 0, and the last, 16,
+is the price MEDV. A model is a tuple of slopes and then the intercept: (9.10, -34.66) is the
+line 9.10 x - 34.66. Every fit uses the QR solver in linalg/, and every search selection/.
+"""
+
+import argparse
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import linalg
+import plots
+import selection
+from olskit import boston
+from olskit.terminal import plain_messages
+
+Model = tuple[float, ...]
+Discovery = tuple[Model, float, list[int]]  # a model, its R² and its columns
+
+ZN, RM, AGE, LSTAT, MEDV = 5, 9, 10, 15, 16
+FIGURES = Path("figures")
+K_LABEL = "K (number of variables)"
+R2_LABEL = "R² (share of the variance of MEDV explained)"
+
+
+# Task 1: one variable
+
+
+def singleVariable(data: ArrayLike, x: int, y: int, names: Sequence[str] = ()) -> Model:
+    """Plot column y against column x, fit a line, draw it, and return (slope, intercept)."""
+    data = asTable(data, x, y)
+    names = names or columnNames(data)
+    slope, intercept = fitModel(data, [x], y)
+    ends = np.array([data[:, x].min(), data[:, x].max()])
+    figure = plots.fitted_line(
+        data[:, x], data[:, y], ends, slope * ends + intercept,
+        xlabel=boston.axis_label(names[x]), ylabel=boston.axis_label(names[y]),
+        title=f"{names[y]} against {names[x]}", label=equation((slope, intercept), [names[x]]),
+    )  # fmt: skip
+    plots.save(figure, FIGURES / f"task1_column{y}_against_column{x}.png")
+    return slope, intercept
+
+
+def fitModel(data: np.ndarray, columns: list[int], y: int = -1) -> Model:
+    """The least-squares model of column y. A variable that adds nothing gets slope 0."""
+    intercept, *slopes = np.nan_to_num(linalg.ols(data[:, columns], data[:, y]).params).tolist()
+    return *slopes, intercept
+
+
+def task1(data: np.ndarray, names: list[str]) -> None:
+    heading("Task 1: one variable at a time")
+    for x in (RM, AGE, LSTAT):
+        model = singleVariable(data, x, MEDV, names)
+        print(f"  MEDV = {equation(model, [names[x]]):<26} R² = {score(model, data, [x]):.6f}")
+
+
+# Task 2: R²
+
+
+def computeR2(model: Sequence[float], xs: ArrayLike, ys: ArrayLike) -> float:
+    """1 - Σ(y - prediction)² / Σ(y - mean of y)², for one variable or for rows of several.
+
+    On rows that the model was not fitted to, this can be negative.
+    """
+    *slopes, intercept = model
+    xs = linalg.as_matrix(xs)
+    if xs.shape[1] != len(slopes):
+        raise ValueError(f"the model has {len(slopes)} slopes, but xs has {xs.shape[1]} columns")
+    return linalg.rsquared(ys, xs @ np.array(slopes, dtype=float) + intercept)
+
+
+def score(model: Model, data: np.ndarray, columns: list[int]) -> float:
+    return computeR2(model, data[:, columns], data[:, -1])
+
+
+def task2(data: np.ndarray, names: list[str]) -> dict[int, float]:
+    """Print each variable's R² alone, and return those by column, best first."""
+    heading("Task 2: R² of each variable alone")
+    alone = {x: score(fitModel(data, [x]), data, [x]) for x in range(MEDV)}
+    alone = dict(sorted(alone.items(), key=lambda item: -item[1]))
+    print("  column  variable        R²")
+    for x, r2 in alone.items():
+        print(f"  {x:>6}  {names[x]:<8}  {r2:.6f}")
+    return alone
+
+
+# Task 3: two variables
+
+
+def bestPair(data: ArrayLike) -> Discovery:
+    """Fit every pair of variables, and return the best."""
+    data = asTable(data)
+    variables = data.shape[1] - 1
+    models = []
+    for i in range(variables):
+        for j in range(i + 1, variables):
+            model = fitModel(data, [i, j])
+            models.append((model, score(model, data, [i, j]), [i, j]))
+    return max(models, key=lambda found: found[1])
+
+
+def task3(data: np.ndarray, names: list[str], alone: dict[int, float]) -> None:
+    heading("Task 3: the best two variables")
+    model, r2, pair = bestPair(data)
+    print(f"  Best pair, columns {pair}: MEDV = {equation(model, [names[x] for x in pair])}")
+    for columns in (pair, [ZN, RM, AGE], list(range(MEDV))):
+        label = "all variables" if len(columns) == MEDV else listed(columns, names)
+        print(f"  {label:<20} R² = {score(fitModel(data, columns), data, columns):.6f}")
+
+    topTwo = list(alone)[:2]
+    overlap = np.corrcoef(data[:, pair].T)[0, 1]
+    answer(
+        "How does the best pair compare with single variables, and did task 2 predict it?",
+        f"{listed(pair, names)} reach R² = {r2:.3f}, which is {r2 - alone[topTwo[0]]:.3f} above "
+        f"the best single variable, {names[topTwo[0]]} ({alone[topTwo[0]]:.3f}). Task 2 "
+        f"{'did' if sorted(topTwo) == pair else 'did not'} predict the pair: its top two were "
+        f"{listed(topTwo, names)}. It cannot predict the pair's R², because the separate values "
+        f"add up to {alone[pair[0]] + alone[pair[1]]:.3f}, and they add only for uncorrelated "
+        f"variables; these two have correlation {overlap:.2f}.",
+    )
+
+
+# Task 4: K variables
+
+
+def discoverModel(data: ArrayLike, K: int, method: str = "exact") -> Discovery:
+    """The best model with K variables, as (model, R², columns). `method` may be "forward"."""
+    # Method: branch and bound. Dropping a variable can never raise R², so the R² of a set of
+    # variables caps that of all its subsets. The search splits the subsets on one variable at
+    # a time (in, or out), and skips any branch whose cap is below the best K variables so far.
+    #
+    # Why: it is certain to find the best set, like trying them all, but looks at very few.
+    # The usual shortcut, forward selection, adds whichever variable helps most next. It never
+    # takes a choice back, so it misses variables that are only strong together.
+    searches: dict[str, Any] = {"exact": selection.best_subsets, "forward": selection.forward}
+    if method not in searches:
+        raise ValueError(f"method must be 'exact' or 'forward', not {method!r}")
+    data = asTable(data)
+    checkRange("K", K, 1, data.shape[1] - 1)
+    found = searches[method](data[:, :-1], data[:, -1], max_size=K)
+    if found.interrupted:
+        raise KeyboardInterrupt
+    if K not in found:
+        raise ValueError(f"K is {K}, but only {max(found)} variables are independent")
+    columns = list(found[K].columns)
+    model = fitModel(data, columns)
+    return model, score(model, data, columns), columns
+
+
+def modelsBySize(data: np.ndarray, method: str = "exact") -> dict[int, Discovery]:
+    """discoverModel for every K with 1 < K < M - 1 that the independent variables allow."""
+    M, independent = data.shape[1], max(selection.forward(data[:, :-1], data[:, -1]))
+    return {K: discoverModel(data, K, method) for K in range(2, min(M - 1, independent + 1))}
+
+
+def discoverBestModel(data: ArrayLike) -> Discovery:
+    """Try every K, plot R² against K, and return the (model, R², columns) of highest R²."""
+    best, greedy = modelsBySize(asTable(data)), modelsBySize(asTable(data), "forward")
+    lines = {"best subset": r2s(best), "forward selection": r2s(greedy)}
+    figure = plots.curves(list(best), lines, xlabel=K_LABEL, ylabel=R2_LABEL, title="Training R²")
+    plots.save(figure, FIGURES / "task4_r2_against_k.png")
+    return max(best.values(), key=lambda found: found[1])
+
+
+def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int]:
+    """Return the best model of each size, and the size of the simple model."""
+    heading("Task 4: the best K variables")
+    best, greedy = modelsBySize(data), modelsBySize(data, "forward")
+    short = {K: best[K][1] - greedy[K][1] for K in best if best[K][1] - greedy[K][1] > 1e-9}
+    print("   K   best R²   forward   best columns")
+    for K, (_, r2, columns) in best.items():
+        print(f"  {K:>2}  {r2:.6f}  {greedy[K][1]:.6f}{'*' if K in short else ' '}  {columns}")
+    if short:
+        K = max(short, key=lambda K: short[K])
+        paragraph(
+            f"* Forward selection falls short, most of all at K = {K} (by {short[K]:.4f}): it has "
+            f"{listed(greedy[K][2], names)}, where the best are {listed(best[K][2], names)}."
+        )
+    else:
+        paragraph("Forward selection finds the best subset at every K.")
+
+    _, top, columns = discoverBestModel(data)
+    # Chosen on the training file alone: the smallest model with 95% of the highest R².
+    simple = min(K for K in best if best[K][1] >= 0.95 * top)
+    answer(
+        "How does R² behave as K grows?",
+        f"It never falls, since a new variable can always be given slope 0, so the highest is "
+        f"{top:.3f} at K = {len(columns)}. From {best[2][1]:.3f} at K = 2 it gains "
+        f"{best[simple][1] - best[2][1]:.3f} by K = {simple}, and the other "
+        f"{len(columns) - simple} variables together add {top - best[simple][1]:.3f}.",
+    )
+    answer(
+        "Which simple model explains most of the data?",
+        f"{listed(best[simple][2], names)}. These {simple} are the fewest that reach 95% of the "
+        f"highest training R² ({best[simple][1]:.3f} of {top:.3f}). The p-values below ignore "
+        "the search that picked them, so they flatter the model.",
+    )
+    printCoefficients(data, best[simple][2], names)
+    return best, simple
+
+
+# Task 5: the test file
+
+
+def task5(training: np.ndarray, test: np.ndarray, best: dict[int, Discovery], simple: int) -> None:
+    heading("Task 5: the same models, not refitted, on the test file")
+    tested = {K: score(model, test, columns) for K, (model, _, columns) in best.items()}
+    print("    K  training      test")
+    for K in best:
+        print(f"  {K:>3}  {best[K][1]:.6f}  {tested[K]:>8.6f}")
+    every = list(range(MEDV))
+    full = fitModel(training, every)
+    print(f"  all  {score(full, training, every):.6f}  {score(full, test, every):>8.6f}")
+    figure = plots.curves(
+        list(best), {"training": r2s(best), "test": list(tested.values())},
+        xlabel=K_LABEL, ylabel=R2_LABEL, title="Training and test R²", chosen=simple,
+    )  # fmt: skip
+    plots.save(figure, FIGURES / "task5_training_and_test_r2.png")
+
+    gap = float(np.mean([tested[K] - best[K][1] for K in best]))
+    peak = max(tested, key=lambda K: tested[K])
+    falls = sum(tested[K] < tested[K - 1] for K in list(best)[1:])
+    answer(
+        "How does test compare with training?",
+        f"Test R² is on average {abs(gap):.3f} {'higher' if gap > 0 else 'lower'}. Models usually "
+        "do worse on new rows, having been fitted to the old ones"
+        + (f", so these {len(test)} rows are easier by chance. " if gap > 0 else ". ")
+        + f"Unlike training R², it can fall as K grows: it does so at {falls} of {len(best) - 1} "
+        f"steps, and peaks at K = {peak} ({tested[peak]:.3f}). The simple model scores "
+        f"{tested[simple]:.3f}, against {best[simple][1]:.3f} in training.",
+    )
+
+
+def go(trainingFn: str | Path, testingFn: str | Path) -> None:
+    """Run all five tasks. Each file is read once, here; only task 5 is given the test rows."""
+    training, test, names = boston.read_homework(trainingFn, testingFn)
+    print(f"Read {len(training)} training rows and {len(test)} test rows.")
+    task1(training, names)
+    alone = task2(training, names)
+    task3(training, names, alone)
+    best, simple = task4(training, names)
+    task5(training, test, best, simple)
+    print(f"\nThe figures are in {FIGURES.resolve()}")
+
+
+# Checks and printing
+
+
+def asTable(data: ArrayLike, *columns: int) -> np.ndarray:
+    table = linalg.as_matrix(data).astype(float)
+    for column in columns:
+        checkRange("the column number", column, 0, table.shape[1] - 1)
+    return table
+
+
+def checkRange(name: str, value: int, low: int, high: int) -> None:
+    if not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+
+
+def columnNames(data: np.ndarray) -> list[str]:
+    return (
+        boston.NAMES if data.shape[1] == MEDV + 1 else [f"column {j}" for j in range(data.shape[1])]
+    )
+
+
+def r2s(models: dict[int, Discovery]) -> list[float]:
+    return [r2 for _, r2, _ in models.values()]
+
+
+def listed(columns: list[int], names: list[str]) -> str:
+    return " and ".join(", ".join(names[x] for x in columns).rsplit(", ", 1))
+
+
+def equation(model: Model, names: list[str]) -> str:
+    terms = [f"{slope:.4g} {name}" for slope, name in zip(model, names, strict=False)]
+    return " + ".join([*terms, f"{model[-1]:.4g}"]).replace("+ -", "- ")
+
+
+def printCoefficients(data: np.ndarray, columns: list[int], names: list[str]) -> None:
+    fit = linalg.ols(data[:, columns], data[:, -1])
+    print("\n  variable   coefficient  std error        t   p-value     95% interval")
+    labels = ["intercept", *(names[x] for x in columns)]
+    rows = zip(labels, fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int(), strict=True)
+    for label, value, error, t, p, (low, high) in rows:
+        interval = f"{low:>10.3f} to {high:.3f}"
+        print(f"  {label:<10}{value:>12.4f}{error:>11.4f}{t:>9.2f}{p:>10.1e}{interval}")
+
+
+def heading(title: str) -> None:
+    print(f"\n{title}\n{'=' * len(title)}")
+
+
+def paragraph(text: str) -> None:
+    print(textwrap.fill(text, 92, initial_indent="  ", subsequent_indent="  "))
+
+
+def answer(question: str, text: str) -> None:
+    print(f"\n  {question}")
+    paragraph(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "housing", "%(prog)s [TRAIN TEST]", "Run the Boston housing homework."
+    )
+    parser.add_argument("files", nargs="*", metavar="TRAIN TEST", help="default: the bundled files")
+    files = parser.parse_args().files or [boston.TRAINING_FILE, boston.TEST_FILE]
+    with plain_messages("housing"):
+        if len(files) != 2:
+            raise ValueError("give two files, TRAIN and TEST, or none for the bundled data")
+        go(*files)
+
+
+if __name__ == "__main__":
+    main()

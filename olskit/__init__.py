@@ -1,0 +1,5 @@
+"""Regression on named data."""
+
+from olskit.messages import DataNote
+
+__all__ = ["DataNote"]

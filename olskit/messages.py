@@ -1,0 +1,55 @@
+"""Telling users what was decided for them, and finding the column that they mean."""
+
+import difflib
+import sys
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class DataNote(UserWarning):
+    """Something was left out or interpreted, and the result rests on that decision."""
+
+
+def note(message: str, category: type[Warning] = DataNote) -> None:
+    """Warn, in the name of the user's own line of code."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    words = [str(item) for item in items]
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def folded(name: object) -> str:
+    """A name without the differences that a reader would not notice."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def find_column(name: Any, columns: Sequence[Any]) -> Any:
+    """The column of this name or, failing that, the only one that differs in letter case."""
+    if name in columns:
+        return name
+    matches = [column for column in columns if folded(column) == folded(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{name!r} could be any of the columns {listing(map(repr, matches))}")
+    spellings = {folded(column): column for column in columns}
+    nearest = difflib.get_close_matches(folded(name), spellings, n=1, cutoff=0.4)
+    hint = (
+        f"did you mean {spellings[nearest[0]]!r}?" if nearest else f"there are {listing(columns)}"
+    )
+    raise ValueError(f"there is no column {name!r}; {hint}")

@@ -1,0 +1,217 @@
+"""Where the table is in a text: its separator, its header, and which lines are rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from olskit.messages import listing
+from olskit.reading.numbers import parse_number
+
+MAX_COLUMNS = 20_000
+SPACES = " "  # as a separator, any run of spaces and tabs
+_SEPARATORS = (",", ";", "\t", "|", SPACES)
+_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 4000
+_TOTALS = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def extent(self) -> int:
+        """The number of cells, not counting empty ones at the end."""
+        return next((j for j in range(len(self.cells), 0, -1) if self.cells[j - 1]), 0)
+
+    @property
+    def is_remark(self) -> bool:
+        """A line of text in the first cell alone, such as a title or a footnote."""
+        return self.extent == 1 and not parse_number(self.cells[0])
+
+    def quote(self) -> str:
+        text = ", ".join(filter(None, self.cells))
+        return f"line {self.line} ({text[:40] + '…' * (len(text) > 40)!r})"
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str] | None  # None without a header
+    width: int
+    sample: list[Record]  # the first rows of data
+    titles: list[Record]
+
+
+def records(text: str, separator: str) -> Iterator[Record]:
+    """Every record that has something in it, with its cells stripped."""
+    lines: Iterator[str] = io.StringIO(text, newline=None)
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield Record(line, stripped)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise ValueError(f"line {line} has a quote that is never closed, or a huge cell") from None
+
+
+def find_layout(
+    head: str, separator: str | None, header: bool | None, missing: Collection[str]
+) -> Layout:
+    separator = separator or _find_separator(head)
+    rows = _sample(head, separator)
+    if not rows:
+        raise ValueError("the file is empty")
+    usual = _usual_length(rows)
+    if usual > MAX_COLUMNS:
+        raise ValueError(f"there are {usual:,} columns; the limit is {MAX_COLUMNS:,}")
+    used = min(usual, max(row.extent for row in rows if len(row.cells) == usual))
+    start = next(
+        (i for i in range(len(rows) - 1) if not _is_title(rows, i, used, missing)), len(rows) - 1
+    )
+    titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
+    if len(first.cells) == used - 1 and _is_header(first.cells, rest, missing, shift=1):
+        first = Record(first.line, ["", *first.cells])  # R leaves the row names' column out
+    if header is None:
+        header = _is_header(first.cells, rest, missing)
+    if header is None:
+        raise ValueError(
+            f"{first.quote()} has both words and numbers in columns of numbers: "
+            "mend the word, or say whether this line is a header"
+        )
+    if not header:
+        return Layout(separator, None, used, rows[start:], titles)
+    width = max(first.extent, min(used, len(first.cells)))
+    return Layout(separator, first.cells[:width], width, rest, titles)
+
+
+def data_rows(text: str, layout: Layout, notes: list[str]) -> list[Record]:
+    """The rows of the table, each checked to have the right number of cells."""
+    rows = [row for row in records(text, layout.separator) if row.line >= layout.sample[0].line]
+    if layout.names and (repeats := [r for r in rows if r.cells[: layout.width] == layout.names]):
+        notes.append(f"skipped the header repeated on line {listing(r.line for r in repeats)}")
+        rows = [row for row in rows if row.cells[: layout.width] != layout.names]
+    while len(rows) > 1 and layout.width > 1 and _is_footer(rows, layout.width):
+        notes.append(f"skipped {rows.pop().quote()} below the table")
+    for row in rows:
+        if len(row.cells) != layout.width and not row.extent <= layout.width < len(row.cells):
+            cells = len(row.cells) if len(row.cells) < layout.width else row.extent
+            raise ValueError(
+                f"line {row.line} has {cells} cells, but the table has {layout.width} columns"
+            )
+        for cell in row.cells:
+            if (
+                "\n" in cell
+                and cell.count(layout.separator) >= layout.width - 1 > 0
+                and any(
+                    line.count(layout.separator) == layout.width - 1
+                    and any(map(parse_number, line.split(layout.separator)))
+                    for line in cell.split("\n")[1:]
+                )
+            ):
+                raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
+    return rows
+
+
+def is_total(cell: object) -> bool:
+    return bool(_TOTALS.fullmatch(str(cell).strip()))
+
+
+def _sample(head: str, separator: str) -> list[Record]:
+    rows, cells = [], 0
+    for row in islice(records(head, separator), _SAMPLE_ROWS):
+        rows.append(row)
+        if (cells := cells + len(row.cells)) > _SAMPLE_CELLS and len(rows) > 12:
+            break
+    return rows
+
+
+def _usual_length(rows: list[Record]) -> int:
+    """The commonest number of cells; remarks count for little, and the earlier length wins ties."""
+    votes: Counter[int] = Counter()
+    for row in rows:
+        votes[len(row.cells)] += 1 if row.is_remark else 10
+    return votes.most_common(1)[0][0]
+
+
+def _find_separator(head: str) -> str:
+    """The one that gives the most rows of one length, and makes numbers of the most cells."""
+    scores = {}
+    for separator in _SEPARATORS:
+        try:
+            rows = _sample(head, separator) if separator in head else []
+        except ValueError:
+            continue
+        if not rows or (usual := _usual_length(rows)) < 2:
+            continue
+        rows = [row for row in rows[:13] if len(row.cells) == usual] or rows[-1:]
+        numeric = sum(_share_of_numbers(row.cells[:50]) for row in rows)
+        if numeric or separator != SPACES:
+            scores[separator] = len(rows) + 2 * numeric + (separator in ";\t") / 100
+    return max(scores, key=scores.__getitem__, default="\t")
+
+
+def _share_of_numbers(cells: list[str]) -> float:
+    filled = [cell for cell in cells if cell]
+    return sum(bool(parse_number(cell)) for cell in filled) / max(len(filled), 1)
+
+
+def _is_title(rows: list[Record], index: int, width: int, missing: Collection[str]) -> bool:
+    row, below = rows[index], rows[index + 1 :]
+    if width == 1 or parse_number(row.cells[0]):
+        return False
+    if row.is_remark:
+        return True
+    if not _is_header(below[0].cells, below[1:], missing) or not below[1:]:
+        return (
+            row.extent < width / 2 and len(row.cells) < width - 1 and below[0].line > row.line + 1
+        )
+    # A header follows, so this is a title unless the two look alike.
+    has_numbers = any(_share_of_numbers(other.cells) for other in below[1:6])
+    return has_numbers and (
+        row.filled < below[0].filled - 1
+        or len(row.cells) != len(below[0].cells)
+        or below[0].line > row.line + 1
+    )
+
+
+def _is_header(
+    cells: list[str], below: list[Record], missing: Collection[str], shift: int = 0
+) -> bool | None:
+    """Whether these cells are words where the rows below have numbers; None if only some are."""
+    counting = [cell for cell in cells if cell]
+    if len(counting) > 2 and counting == [str(j) for j in range(len(counting))]:
+        return True  # pandas' default names
+    words = numbers = 0
+    for j, cell in enumerate(cells[:200], start=shift):
+        column = [r.cells[j] for r in below[:20] if j < len(r.cells) and r.cells[j] not in missing]
+        if cell not in missing and (not below or _share_of_numbers(column) > 0.5):
+            is_number = bool(parse_number(cell))
+            words, numbers = words + (not is_number), numbers + is_number
+    if words > numbers or not numbers:
+        return bool(words) or not any(_share_of_numbers(row.cells[:200]) for row in below[:20])
+    return None if words else False
+
+
+def _is_footer(rows: list[Record], width: int) -> bool:
+    last, previous = rows[-1], rows[-2]
+    if is_total(next(filter(None, last.cells))):
+        return not any(
+            is_total(cell) for row in rows[:-4][:100] or rows[:1] for cell in row.cells[:2]
+        )
+    if parse_number(last.cells[0]):
+        return False
+    set_apart = last.line > previous.line + 1 or previous.is_remark
+    short = len(last.cells) < width and last.filled <= width / 2
+    if last.is_remark:
+        return set_apart or short or bool(parse_number(rows[0].cells[0]))
+    return short and set_apart

@@ -1,0 +1,49 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, $12, (3.5), 7%."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+
+_DECORATED = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+\u2212]?)\s*(?P<prefix>[$€£¥]?)\s*(?P<late_sign>[-\u2212]?)"
+    r"(?P<body>[.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?:\s*(?P<suffix>[%$€£¥]))?(?(open)\))"
+)
+
+
+def _grammar(point: str, thousands: str) -> re.Pattern[str]:
+    spaced = r"[0-9]{1,3}(?:['\u2019\s][0-9]{3})+"
+    marked = rf"[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{2,3}})*[{thousands}][0-9]{{3}}"
+    return re.compile(rf"(?:[0-9]*|{spaced}|{marked})(?:[{point}][0-9]*)?")
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+class Number(NamedTuple):
+    readings: dict[str, float]  # its value under each decimal mark that makes sense of it
+    unit: str
+
+    @property
+    def ambiguous(self) -> bool:
+        return len(set(self.readings.values())) > 1
+
+
+def parse_number(cell: str) -> Number | None:
+    parts = _DECORATED.fullmatch(cell) if len(cell) < 400 else None
+    if not parts:
+        return None
+    negative = parts["open"] or parts["late_sign"] or parts["sign"] in ("-", "\u2212")
+    readings = {}
+    for mark, grammar in _GRAMMARS.items():
+        if grammar.fullmatch(parts["body"]):
+            digits = re.sub(rf"[^0-9{mark}]", "", parts["body"]).replace(mark, ".")
+            readings[mark] = float(digits + (parts["exponent"] or "")) * (-1 if negative else 1)
+    return Number(readings, parts["prefix"] or parts["suffix"] or "") if readings else None
+
+
+def decimal_marks(numbers: Iterable[Number | None]) -> set[str]:
+    """The marks that some number here cannot be read without."""
+    return {mark for n in numbers if n and len(n.readings) == 1 for mark in n.readings}

@@ -1,0 +1,45 @@
+"""How the commands behave in a terminal: plain notes, one-line errors, and no tracebacks."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def plain_messages(program: str) -> Iterator[None]:
+    from linalg import announce_compilation
+
+    shown = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if (line := _one_line(message)) not in shown:
+            shown.add(line)
+            print(f"{program}: note: {line}", file=sys.stderr)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console has no R²
+    try:
+        with warnings.catch_warnings(), announce_compilation():
+            warnings.showwarning = show
+            yield
+            sys.stdout.flush()
+    except BrokenPipeError:  # as when piped to `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"{program}: error: {_one_line(cause)}")
+    except ValueError as error:
+        sys.exit(f"{program}: error: {_one_line(error)}")
+    except MemoryError:
+        sys.exit(f"{program}: error: there is not enough memory")
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        sys.exit(130)
+
+
+def _one_line(message: object) -> str:
+    return "".join(c if c.isprintable() else " " for c in " ".join(str(message).split()))

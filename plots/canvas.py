@@ -1,0 +1,105 @@
+"""What all the figures share: axes, colours, labels and clouds of points."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+BLUE, ORANGE, GREEN, PURPLE, GREY = "#2a6fb0", "#d9622b", "#2e8b57", "#8055a8", "#6b7280"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, GREY, "#b8860b")
+_MAX_DOTS = 10_000
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#a9c8e6", BLUE, "#0b2440"])
+
+
+class _DetachedFigure(Figure):
+    """Needs no display, and still shows itself in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
+def new_figure(width: float = 6.4, height: float = 4.2) -> Figure:
+    # Only a program that uses pyplot has a `plt.show()` waiting for the figure.
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    create = pyplot.figure if pyplot else _DetachedFigure
+    return create(figsize=(width, height), layout="constrained")
+
+
+def prepare(
+    ax: Axes | None, xlabel: str, ylabel: str, title: str = "", height: float = 4.2
+) -> Axes:
+    ax = ax or new_figure(height=height).add_subplot()
+    ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
+    ax.set_title(literal(title, 80), loc="left", fontsize="medium", fontweight="bold")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25, linewidth=0.6)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    return ax.figure.figure
+
+
+def save(figure: Figure, path: str | Path) -> Path:
+    """Write a figure, making its folder if need be, and release it."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=120)
+    release(figure)
+    return path
+
+
+def release(figure: Figure) -> None:
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close(figure)
+
+
+def literal(text: object, longest: int = 70) -> str:
+    """A label that matplotlib shows as typed, and never as mathematics."""
+    text = str(text)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    # The leading space keeps a label that starts with "_" from being left out.
+    ax.legend(
+        handles, [" " + literal(s) for s in labels], frameon=False, fontsize="small", **options
+    )
+
+
+def finite(*columns: ArrayLike) -> list[NDArray[np.float64]]:
+    """The columns as floats, without the rows in which any of them is missing."""
+    arrays = [np.asarray(column, dtype=np.float64).ravel() for column in columns]
+    if len({len(array) for array in arrays}) > 1:
+        raise ValueError(f"the columns to plot differ in length: {[len(a) for a in arrays]}")
+    usable = np.logical_and.reduce([np.isfinite(array) for array in arrays])
+    return arrays if usable.all() else [array[usable] for array in arrays]
+
+
+def cloud(ax: Axes, x: ArrayLike, y: ArrayLike, size: float = 14, cells: int = 140) -> None:
+    """A scatter plot or, for many rows, a density map in which a lone point still shows."""
+    x, y = finite(x, y)
+    if len(x) <= _MAX_DOTS:
+        crowding = np.clip(np.sqrt(300 / max(len(x), 1)), 0.25, 1)
+        ax.scatter(x, y, s=size * crowding, color=BLUE, alpha=0.7 * crowding + 0.1, linewidths=0)
+        return
+    edges, places = [], []
+    for values in (x, y):
+        low, span = values.min(), np.ptp(values) or 1.0
+        edges.append(np.linspace(low, low + span, cells + 1))
+        places.append(np.minimum(((values - low) * (cells / span)).astype(np.int64), cells - 1))
+    counts = np.bincount(places[1] * cells + places[0], minlength=cells**2).reshape(cells, cells)
+    shown = np.ma.masked_equal(counts, 0)
+    ax.use_sticky_edges = False
+    ax.pcolormesh(*edges, shown, cmap=_DENSITY, norm=LogNorm(1, counts.max() + 1), rasterized=True)

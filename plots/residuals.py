@@ -1,0 +1,157 @@
+"""The four residual plots that R draws for a linear model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from plots.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    cloud,
+    figure_of,
+    finite,
+    legend,
+    literal,
+    new_figure,
+    prepare,
+)
+
+Floats = NDArray[np.float64]
+_LABELLED = 3
+_TREND_ROWS = 3000
+
+
+def diagnostics(
+    fitted: ArrayLike,
+    residuals: ArrayLike,
+    standardised: ArrayLike,
+    leverage: ArrayLike,
+    cooks_distance: ArrayLike,
+    rank: int,
+    labels: Sequence[Any] | None = None,
+    *,
+    axes: Sequence[Axes] | np.ndarray | None = None,
+) -> Figure:
+    """Residuals against fitted values, a normal Q-Q plot, scale against location, and leverage.
+
+    `rank` is the number of coefficients; the three most extreme rows get their `labels`.
+    """
+    fitted, residuals, standardised, leverage, cooks_distance = (
+        np.asarray(values, dtype=np.float64)
+        for values in (fitted, residuals, standardised, leverage, cooks_distance)
+    )
+    panels = np.ravel(np.asarray(new_figure(9, 7).subplots(2, 2) if axes is None else axes))
+    if len(panels) != 4:
+        raise ValueError(f"the diagnostic plots need 4 axes, not {len(panels)}")
+    names = range(len(fitted)) if labels is None else labels
+    outliers = {row: names[row] for row in _largest(np.abs(standardised))}
+    influential = {row: names[row] for row in _largest(cooks_distance)}
+
+    ax = prepare(panels[0], "Fitted value", "Residual", "Residuals against fitted values")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _scatter_with_trend(ax, fitted, residuals, outliers)
+    ax = prepare(panels[1], "Normal quantile", "Standardised residual", "Normal Q-Q")
+    _normal_quantiles(ax, standardised, outliers)
+    ax = prepare(panels[2], "Fitted value", "√|standardised residual|", "Scale against location")
+    _scatter_with_trend(ax, fitted, np.sqrt(np.abs(standardised)), outliers)
+    ax = prepare(panels[3], "Leverage", "Standardised residual", "Residuals against leverage")
+    _scatter_with_trend(ax, leverage, standardised, influential)
+    _cook_contours(ax, rank)
+    return figure_of(ax)
+
+
+def lowess(x: ArrayLike, y: ArrayLike, span: float = 2 / 3) -> tuple[Floats, Floats]:
+    """A robust local linear trend (Cleveland 1979), on a grid; large inputs are thinned evenly."""
+    x, y = finite(x, y)
+    if len(x) < 3:
+        return x[:0], y[:0]
+    rows = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), _TREND_ROWS)).astype(int)]
+    x, y = x[rows], y[rows]
+    grid = np.unique([*np.quantile(x, np.linspace(0, 1, 40)), *np.linspace(x[0], x[-1], 30)])
+    offsets = x - grid[:, None]
+    reach = np.quantile(np.abs(offsets), span, axis=1, keepdims=True) * 1.0001 + 1e-300
+    offsets = np.clip(offsets, -reach, reach) / reach
+    nearness, trust = (1 - np.abs(offsets) ** 3) ** 3, np.ones(len(x))
+    for _ in range(4):
+        weights = nearness * trust + 1e-30
+        weights /= weights.sum(axis=1, keepdims=True)
+        centre = (weights * offsets).sum(axis=1)
+        centred = offsets - centre[:, None]
+        slope = (weights * centred) @ y / ((weights * centred**2).sum(axis=1) + 1e-9)
+        trend = weights @ y - slope * centre
+        misses = np.abs(y - np.interp(x, grid, trend))
+        limit = 6 * np.median(misses) + 1e-300
+        trust = (1 - (np.minimum(misses, limit) / limit) ** 2) ** 2
+    return grid, trend
+
+
+def _largest(values: Floats) -> list[int]:
+    scores = np.nan_to_num(values, nan=-1.0)
+    count = min(_LABELLED, len(scores))
+    return [int(row) for row in np.argpartition(-scores, count - 1)[:count] if scores[row] > 0]
+
+
+def _scatter_with_trend(ax: Axes, x: Floats, y: Floats, marked: dict[int, Any]) -> None:
+    cloud(ax, x, y)
+    ax.plot(*lowess(x, y), color=ORANGE, linewidth=1.6)
+    _annotate(ax, [(x[row], y[row], name) for row, name in marked.items()])
+
+
+def _annotate(ax: Axes, points: list[tuple[float, float, Any]]) -> None:
+    """Label from the top down, stepping down a line where two labels would overlap."""
+    ax.margins(0.07)
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    taken: list[tuple[float, float]] = []
+    for x, y, name in sorted(points, key=lambda point: -point[1]):
+        across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+        for other_across, other_up in taken:
+            if abs(across - other_across) < 0.15:
+                up = min(up, other_up - 0.045)
+        taken.append((across, up))
+        side = -1 if across > 0.75 else 1
+        ax.annotate(
+            literal(name, 20),
+            (x, y),
+            (across + side * 0.025, up),
+            textcoords="axes fraction",
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize="x-small",
+            arrowprops={"arrowstyle": "-", "lw": 0.4, "shrinkA": 0, "shrinkB": 1},
+        )
+
+
+def _normal_quantiles(ax: Axes, standardised: Floats, marked: dict[int, Any]) -> None:
+    ordered = np.sort(finite(standardised)[0])
+    count = len(ordered)
+    if count < 2:
+        return
+    quantiles = special.ndtri((np.arange(count) + 0.5) / count)
+    # Evenly spaced quantiles keep every point in the tails, and thin only the crowded middle.
+    shown = np.unique(np.searchsorted(quantiles, np.linspace(quantiles[0], quantiles[-1], 4000)))
+    ax.scatter(quantiles[shown], ordered[shown], s=11, color=BLUE, alpha=0.7, linewidths=0)
+    lower, upper = np.percentile(ordered, [25, 75])
+    slope = (upper - lower) / (2 * special.ndtri(0.75))
+    ax.axline((0, (lower + upper) / 2), slope=slope, color=GREY, linestyle="--", linewidth=1)
+    ranks = {row: np.searchsorted(ordered, standardised[row]) for row in marked}
+    _annotate(ax, [(quantiles[ranks[row]], standardised[row], marked[row]) for row in marked])
+
+
+def _cook_contours(ax: Axes, rank: int) -> None:
+    (_, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    leverage = np.linspace(right / 200, min(right, 0.999), 200)
+    handles, labels = [], []
+    for distance, dashes in ((0.5, "--"), (1.0, ":")):
+        limit = np.sqrt(distance * rank * (1 - leverage) / leverage)
+        lines = ax.plot(leverage, np.c_[limit, -limit], color=GREY, linestyle=dashes, linewidth=1)
+        if limit.min() < max(top, -bottom):
+            handles.append(lines[0])
+            labels.append(f"Cook's distance {distance:g}")
+    ax.set(xlim=(0, right), ylim=(bottom, top))
+    legend(ax, handles, labels, loc="lower right")
