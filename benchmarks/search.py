@@ -80,7 +80,7 @@ def compare(X: np.ndarray, y: np.ndarray, size: int) -> list[dict[str, Any]]:
     records = []
     for name, (search, for_pair, widest) in SEARCHES.items():
         if X.shape[1] <= widest:
-            seconds, outcome = best_time(partial(search, X, y, 2 if for_pair else size), 0.3)
+            seconds, outcome = best_time(partial(search, X, y, 2 if for_pair else size))
             rsquared = linalg.ols(X[:, outcome.columns], y).rsquared
             records.append(
                 {
@@ -119,9 +119,8 @@ def run(options: argparse.Namespace) -> None:
     show(f"Generated, {ROWS} rows; the exact search is stopped at {EXACT_SECONDS} s", records)
     table = pd.DataFrame(records)
     times = table[table["columns"] == 200].set_index("search")["ms"]
-    print(
-        f"\n10 of 200: forward is {times['scikit-learn forward'] / times['forward']:,.0f} times as fast as scikit-learn"
-    )
+    ratio = times["scikit-learn forward"] / times["forward"]
+    print(f"\n10 of 200: forward selection is {ratio:,.0f} times as fast as scikit-learn's")
     for name in ("forward", "best_pairs", "best_subsets"):
         print(f"Compiling {name}, once: {compile_seconds(f'selection.{name}(X, y)'):.1f} s")
     draw(table, options.output / "search.png")

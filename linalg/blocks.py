@@ -9,7 +9,7 @@ import numpy as np
 from linalg.jit import helper, inline, row_kernel
 from linalg.simd import LANES, Floats, aligned_zeros, fma, load, load_down, padded, store, total
 
-BLOCK_ROWS = 128
+BLOCK_ROWS = 192
 PANEL = 4  # columns that the kernels work on at once
 SHIFT, SCALE, CHECKSUM = range(3)
 _SAMPLES = 15

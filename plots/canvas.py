@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#2a6fb0", "#d9622b", "#2e8b57", "#8055a8", "#6b7280"
-COLOURS = (BLUE, ORANGE, GREEN, PURPLE, GREY, "#b8860b")
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, GREY, "#b8860b", "#c2357f")
 _MAX_DOTS = 10_000
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#a9c8e6", BLUE, "#0b2440"])
 

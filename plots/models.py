@@ -27,7 +27,7 @@ def curves(
     ax = prepare(ax, xlabel, ylabel, title)
     handles, labels = [], list(lines)
     for number, values in enumerate(lines.values()):
-        style = {"color": COLOURS[number % len(COLOURS)], "marker": "os^vDx"[number % 6]}
+        style = {"color": COLOURS[number % len(COLOURS)], "marker": "os^vDxP"[number % 7]}
         handles += ax.plot(x, values, markersize=4, zorder=3 - number / 10, **style)  # type: ignore[arg-type]
     if chosen is not None:
         handles.append(ax.axvline(chosen, color=GREY, linestyle="--", linewidth=1))

@@ -51,8 +51,7 @@ def fitted_line(
             lower, upper = np.asarray(band, dtype=float).T
             handles.append(ax.fill_between(line_x, lower, upper, color=ORANGE, alpha=alpha, lw=0))
             labels.append(name)
-    ends = np.asarray(line_y)[[line_x.argmin(), line_x.argmax()]]
-    legend(ax, handles, labels, loc="upper left" if ends[1] > ends[0] else "upper right")
+    legend(ax, handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
     return figure_of(ax)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -62,10 +63,12 @@ def best_subsets(
     if time_limit is not None and not time_limit >= 0:
         raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
     criterion = None if criterion is None else check_criterion(criterion)
-    problem = Problem(X, y, weights, intercept, groups, keep, requires)
     if time_limit is not None:
         _compile_kernels()
+    start = time.perf_counter()
+    problem = Problem(X, y, weights, intercept, groups, keep, requires)
     scheduler = _prepare(problem, max_size, nbest, criterion, prune=True)
+    scheduler.start = start
     scheduler.run(
         threads or thread_count(), math.inf if time_limit is None else time_limit, progress
     )
@@ -116,7 +119,7 @@ def _prepare(
     high = largest = problem.largest_size(max_size)
     if largest > 2 and problem.may_be_singular:
         # Without this, the search would look for ever for subsets larger than the rank.
-        high = largest = min(largest, problem.full_model[0])
+        high = largest = problem.rank_up_to(largest)
     scores = None
     if criterion:
         widths = sorted(map(len, problem.constraints.columns), reverse=True)

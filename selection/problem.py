@@ -69,6 +69,12 @@ class Problem:
         pivots = np.abs(columns.vectors.diagonal()[: self.width])
         return bool((pivots <= 1e-3 + 1e3 * columns.errors[RANK_NOISE, :-1]).any())
 
+    def rank_up_to(self, limit: int) -> int:
+        for count in (min(limit + 8, self.width), self.width):  # the first few often settle it
+            if (rank := len(self.independent(list(range(count))))) >= limit:
+                break
+        return min(rank, limit)
+
     @cached_property
     def full_model(self) -> tuple[int, float]:
         """The rank and the SSR, as a fraction of the total, with every column in."""

@@ -61,7 +61,8 @@ class Scheduler:
     ) -> None:
         explorer = Explorer(self.problem, self.prune)
         try:
-            while self.problem.width <= _SMALL and self.waiting and self.elapsed < _SOLO_SECONDS:
+            deadline = self.elapsed + _SOLO_SECONDS
+            while self.problem.width <= _SMALL and self.waiting and self.elapsed < deadline:
                 self.in_hand[0] = self.waiting[-1]
                 self.waiting.pop()
                 self.waiting += explorer.visit(self.in_hand[0], self.board, _SOLO_SECONDS)
