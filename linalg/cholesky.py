@@ -3,8 +3,9 @@
 import numpy as np
 
 from linalg.blocks import BLOCK_ROWS, PANEL, load_block
+from linalg.fours import fma_four
 from linalg.jit import inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, Pack, fma, load, splat, total
+from linalg.simd import LANES, Floats, Pack, load, splat, total
 from linalg.triangle import add_row
 
 
@@ -26,11 +27,11 @@ def _add_tile(block: Floats, rows: int, gram: Floats, first: int, column: int) -
     zero = splat(0.0)
     a = b = c = d = (zero, zero, zero, zero)
     for i in range(0, rows, LANES):
-        right = load_panel(block, column, i)
-        a = scale_and_add(load(block, first, i), right, a)
-        b = scale_and_add(load(block, first + 1, i), right, b)
-        c = scale_and_add(load(block, first + 2, i), right, c)
-        d = scale_and_add(load(block, first + 3, i), right, d)
+        right = _load_panel(block, column, i)
+        a = fma_four(load(block, first, i), right, a)
+        b = fma_four(load(block, first + 1, i), right, b)
+        c = fma_four(load(block, first + 2, i), right, c)
+        d = fma_four(load(block, first + 3, i), right, d)
     _add_totals(a, gram, first, column)
     _add_totals(b, gram, first + 1, column)
     _add_totals(c, gram, first + 2, column)
@@ -38,22 +39,12 @@ def _add_tile(block: Floats, rows: int, gram: Floats, first: int, column: int) -
 
 
 @inline
-def load_panel(block: Floats, first: int, i: int) -> tuple[Pack, ...]:
+def _load_panel(block: Floats, first: int, i: int) -> tuple[Pack, ...]:
     return (
         load(block, first, i),
         load(block, first + 1, i),
         load(block, first + 2, i),
         load(block, first + 3, i),
-    )
-
-
-@inline
-def scale_and_add(x: Pack, panel: tuple[Pack, ...], sums: tuple[Pack, ...]) -> tuple[Pack, ...]:
-    return (
-        fma(x, panel[0], sums[0]),
-        fma(x, panel[1], sums[1]),
-        fma(x, panel[2], sums[2]),
-        fma(x, panel[3], sums[3]),
     )
 
 

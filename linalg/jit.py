@@ -18,6 +18,7 @@ from numba.core import event
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_SHARED = ("jit.py", "simd.py", "fours.py")  # all that kernels may use from another package
 
 
 def kernel(function: F) -> F:
@@ -77,7 +78,7 @@ def _source_digest(package: Path) -> str:
     """A digest of all the source that a kernel in `package` can call."""
     sources = (path.read_bytes() for path in sorted(package.glob("*.py")))
     kernels = [source for source in sources if b"from linalg.jit import" in source]
-    shared = [Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py")]
+    shared = [Path(__file__).with_name(name).read_bytes() for name in _SHARED]
     return hashlib.sha256(b"".join(kernels + shared)).hexdigest()[:8]
 
 

@@ -26,6 +26,9 @@ _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 LANES = 8 if "+avx512f" in _FEATURES else 4
 
 
+LABEL_BITS = 0xFFFF
+
+
 def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
@@ -60,6 +63,15 @@ def splat(value: float) -> Pack:
 
 def lane_numbers() -> Pack:
     return np.arange(float(LANES))
+
+
+def labelled(pack: Pack, first: int) -> Pack:
+    """The pack with first, first + 1, ... in its 16 lowest bits, for `label_of` to read."""
+    return (pack.view(np.int64) & ~LABEL_BITS | np.arange(first, first + LANES)).view(np.float64)
+
+
+def label_of(value: float) -> int:
+    return int(np.float64(value).view(np.int64) & LABEL_BITS)
 
 
 def fma(a: Pack, b: Pack, c: Pack) -> Pack:
@@ -208,6 +220,21 @@ def _splat(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
 @_compiles(lane_numbers, _PACK)
 def _lane_numbers(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     return _VECTOR([ir.DoubleType()(float(lane)) for lane in range(LANES)])
+
+
+@_compiles(labelled, _PACK)
+def _labelled(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    words = ir.VectorType(ir.IntType(64), LANES)
+    first = _shuffle(builder, builder.insert_element(words(None), values[1], _LANE(0)), [0] * LANES)
+    cleared = builder.and_(builder.bitcast(values[0], words), words([~LABEL_BITS] * LANES))
+    labels = builder.add(first, words(list(range(LANES))))
+    return builder.bitcast(builder.or_(cleared, labels), _VECTOR)
+
+
+@_compiles(label_of, types.int64)
+def _label_of(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    word = ir.IntType(64)
+    return builder.and_(builder.bitcast(values[0], word), word(LABEL_BITS))
 
 
 @_compiles(fma)

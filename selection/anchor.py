@@ -1,10 +1,7 @@
 """Anchoring a node: its arithmetic, made afresh from the factor so that no rounding is inherited.
 
 The fixed columns are projected out. The free ones get *slots*, numbered from 0 in group order,
-and are rescaled to unit length. Two *sides* then describe them:
-
-    forward    G, their cross-products, and g, their products with y: what adding each gains
-    backward   H, the inverse of G, and b, their coefficients: what dropping each costs
+and are rescaled to unit length. Two sides (`sides.py`) then describe them.
 """
 
 import math
@@ -39,8 +36,8 @@ from selection.basis import (
 from selection.board import State
 from selection.columns import ROUNDING, Columns
 from selection.groups import COLUMNS, FREE, IN, OUT, Groups, listed
+from selection.sides import DIAGONAL, MATRIX, ROW, VECTOR, new_side
 
-MATRIX, ROW, DIAGONAL, VECTOR = range(4)  # the layers of a side; `walk.py` fills the last three
 # For each slot: three measures of its tail, a lower limit on the SSR once it is added, and room.
 NORM, FUZZ, PRODUCT, ESTIMATE, SPARE, SPARE_2 = range(6)
 
@@ -68,7 +65,7 @@ class Projection(NamedTuple):
 
 def new_anchor(columns: Columns, basis: Basis, groups: int) -> Anchor:
     count, most = len(columns.ends), columns.dimension
-    sides = aligned_zeros(2, 4, most + 1, padded(most + 1))
+    sides = new_side(most), new_side(most)
     slots = aligned_zeros(6, padded(count))
     return Anchor(basis, np.zeros(count, np.int64), np.zeros(groups + 1, np.int64), slots, *sides)
 

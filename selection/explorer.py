@@ -7,7 +7,6 @@ import numpy as np
 
 from linalg.simd import padded
 from selection.anchor import (
-    DIAGONAL,
     PRODUCT,
     Projection,
     eigenvalue_floor,
@@ -21,6 +20,7 @@ from selection.board import Board, State, narrow, offer_subset
 from selection.groups import FREE, IN, OUT
 from selection.pairs import PAIR_ROWS, finish, new_tiles
 from selection.problem import Problem
+from selection.sides import DIAGONAL
 from selection.walk import EVALUATED, LEFT, Walk, new_trail, start_walk, walk
 
 _MAX_SIDE_ERROR = 1e-4  # a wider margin would prune too little to be worth a walk

@@ -23,7 +23,7 @@ from selection.swaps import improve
 
 _SMALL = 100  # columns: up to here a visit is short, and a proof is likely
 _SOLO_SECONDS = 0.002  # less work than this does not repay a thread
-_SLICE_SECONDS = 0.008
+_SLICE_SECONDS = 0.012
 _PATIENCE_SECONDS = 0.05  # before local search joins in
 _GRACE_SECONDS = 0.2
 _REPORT_SECONDS = 0.1

@@ -1,8 +1,7 @@
 """The branch and bound below an anchor, where nearly all of a search's time goes.
 
-Fixing a slot is one step of Cholesky on the forward side, and dropping it is the same step on
-the backward side. A step computes one row and never touches the matrix, so it costs a few
-dozen vector instructions, and backtracking costs nothing.
+A node ranks its free groups. Its first child drops the first, its second child fixes that one
+and drops the next, and so on. Each decision is one step on a side: see `sides.py`.
 """
 
 from typing import NamedTuple
@@ -17,27 +16,30 @@ from linalg.simd import (
     aligned_zeros,
     fma,
     if_above,
-    lane_numbers,
+    label_of,
+    labelled,
     largest,
     load,
     splat,
     store,
     total,
 )
-from selection.anchor import DIAGONAL, ESTIMATE, MATRIX, ROW, VECTOR, Anchor, weighted_rows
+from selection.anchor import ESTIMATE, Anchor
 from selection.board import CEILING, Board, Judge, State, can_improve, offer, offer_additions
 from selection.groups import FREE, IN, OUT, Groups, listed
+from selection.sides import DIAGONAL, VECTOR, changes, eliminate
 
 # Rows of `Trail.values`: three by slot, one by place in the ranking, and two by step.
-_IS_FREE, _COST, _SHARE, _RANKED_COST, _FIXED_SSR, _FULL_SSR = range(6)
+_IS_FREE, _COST, _KEY, _LEAST_COST, _FIXED_SSR, _FULL_SSR = range(6)
 _WAITING, _DEPTH, LEFT, EVALUATED, _WORK = range(5)  # `Trail.counts`; work is in nanoseconds
 _NOBODY = -1
+_GAIN_CREDIT = 0.2  # 0.1 to 0.4 do about as well
 
 
 class Trail(NamedTuple):
     pending: Ints  # children still to visit: a position, a range of levels, the group to drop
     decided: Ints  # the groups decided since the anchor, in order
-    ranked: Ints  # the free groups, costliest to drop first
+    ranked: Ints  # a slot for each free group, most important first
     counts: Ints
     values: Floats
     left: Floats  # nodes left open: a bound, a range of levels, and the state of each group
@@ -91,7 +93,7 @@ def walk(w: Walk, judge: Judge, budget: int) -> None:
             high -= 1
         if high < low:
             continue
-        ranked = _rank_by_cost(w, at, high - at.level + 1)
+        ranked = _rank(w, at, high - at.level + 1)
         while high >= low and not _is_open(w, at, ranked, high):
             high -= 1
         while low < high and not _is_open(w, at, ranked, low):
@@ -123,7 +125,7 @@ def _leave_open(w: Walk, bound: float, low: int, high: int) -> None:
 
 @inline
 def _descend(w: Walk, at: Position, ranked: int, low: int, high: int) -> int:
-    """Fix the groups from the costliest down, and postpone the child that drops each one.
+    """Fix the groups in ranked order, and postpone the child that drops each one.
 
     Returns -1, or stops early and returns a level at which there are candidates to offer.
     """
@@ -136,9 +138,10 @@ def _descend(w: Walk, at: Position, ranked: int, low: int, high: int) -> int:
         low = max(low, finished + 1)
         if low > high or place == ranked:
             break
-        group = w.trail.ranked[place]
+        slot = w.trail.ranked[place]
+        group = w.anchor.group_of[slot]
         if w.state[group] == FREE:
-            bound, first = values[_FULL_SSR, at.dropped] + values[_RANKED_COST, place], low
+            bound, first = values[_FULL_SSR, at.dropped] + values[_COST, slot], low
             while first <= high and bound > ceiling[first]:
                 first += 1
             if first <= high:
@@ -186,11 +189,11 @@ def _decide(w: Walk, at: Position, chosen: int, decision: int) -> Position:
         for slot in range(first_slot[group], first_slot[group + 1]):
             values[_IS_FREE, slot] = 0.0
             if decision == IN:
-                gain = _eliminate(w.anchor.forward, fixed, slot, w.width)
+                gain = eliminate(w.anchor.forward, fixed, slot, w.width)
                 values[_FIXED_SSR, fixed + 1] = values[_FIXED_SSR, fixed] - gain
                 fixed += 1
             else:
-                cost = _eliminate(w.anchor.backward, dropped, slot, w.width)
+                cost = eliminate(w.anchor.backward, dropped, slot, w.width)
                 values[_FULL_SSR, dropped + 1] = values[_FULL_SSR, dropped] + cost
                 dropped += 1
     if decision == IN:
@@ -200,43 +203,43 @@ def _decide(w: Walk, at: Position, chosen: int, decision: int) -> Position:
 
 
 @inline
-def _eliminate(side: Floats, step: int, slot: int, width: int) -> float:
-    """One step of left-looking Cholesky; returns by how much it moves the SSR."""
-    rows = side[ROW]
-    scale = 1.0 / np.sqrt(side[DIAGONAL, step, slot])
-    effect = side[VECTOR, step, slot] * scale
-    for i in range(0, width, LANES):
-        row = (load(side, MATRIX, slot, i) - weighted_rows(rows, slot, rows, i, 0, step)) * scale
-        store(row, rows, step, i)
-        store(load(side, DIAGONAL, step, i) - row * row, side, DIAGONAL, step + 1, i)
-        store(fma(row, -effect, load(side, VECTOR, step, i)), side, VECTOR, step + 1, i)
-    return effect * effect
+def _rank(w: Walk, at: Position, wanted: int) -> int:
+    """Rank up to `wanted` free groups, by way of their most important slots; return how many.
+
+    A slot is important when dropping it costs much, which prunes the branch without it.
+    Some credit for its gain keeps nearly collinear columns from hiding each other's worth.
+    """
+    values, best = w.trail.values, splat(-1.0)
+    for i in range(0, w.width, LANES):
+        cost = changes(w.anchor.backward, at.dropped, i)
+        importance = fma(changes(w.anchor.forward, at.fixed, i), _GAIN_CREDIT, cost)
+        key = if_above(load(values, _IS_FREE, i), 0.0, labelled(importance, i), -1.0)
+        store(cost, values, _COST, i)
+        store(key, values, _KEY, i)
+        best = if_above(key, best, key, best)
+    place, least = 0, np.inf
+    while place < wanted:
+        top = largest(best)
+        if top < 0:
+            break
+        slot = label_of(top)
+        if w.plain or not _is_ranked(w, place, w.anchor.group_of[slot]):
+            least = min(least, values[_COST, slot])
+            w.trail.ranked[place], values[_LEAST_COST, place] = slot, least
+            place += 1
+        best = splat(-1.0)
+        for i in range(0, w.width if place < wanted else 0, LANES):
+            key = if_above(top, load(values, _KEY, i), load(values, _KEY, i), -1.0)
+            best = if_above(key, best, key, best)
+    return place
 
 
 @inline
-def _rank_by_cost(w: Walk, at: Position, wanted: int) -> int:
-    """Rank up to `wanted` free groups. Dropping a group costs at least its costliest slot."""
-    values, first_slot = w.trail.values, w.anchor.first_slot
-    for i in range(0, w.width, LANES):
-        b = load(w.anchor.backward, VECTOR, at.dropped, i)
-        cost = b * b / load(w.anchor.backward, DIAGONAL, at.dropped, i)
-        free = load(values, _IS_FREE, i)
-        store(if_above(free, 0.0, cost, -1.0), values, _COST, i)
-        store(if_above(free, 0.0, b * b * w.eigenvalue, 0.0), values, _SHARE, i)
-    for place in range(wanted):
-        best, where = splat(-1.0), splat(0.0)
-        for i in range(0, w.width, LANES):
-            cost = load(values, _COST, i)
-            where = if_above(cost, best, lane_numbers() + i, where)
-            best = if_above(cost, best, cost, best)
-        cost = largest(best)
-        if cost < 0:
-            return place
-        group = w.anchor.group_of[int(largest(if_above(cost, best, 0.0, where)))]
-        w.trail.ranked[place], values[_RANKED_COST, place] = group, cost
-        for slot in range(first_slot[group], first_slot[group + 1]):
-            values[_COST, slot] = -1.0
-    return wanted
+def _is_ranked(w: Walk, places: int, group: int) -> bool:
+    for place in range(places):
+        if w.anchor.group_of[w.trail.ranked[place]] == group:
+            return True
+    return False
 
 
 @inline
@@ -244,8 +247,8 @@ def _is_open(w: Walk, at: Position, ranked: int, level: int) -> bool:
     """Whether the bounds leave room for a subset of this level to get on the board."""
     extra, bound = level - at.level, w.trail.values[_FULL_SSR, at.dropped]
     if extra < ranked:
-        # Only `extra` more groups fit, so one of the `extra + 1` costliest has to go.
-        bound += w.trail.values[_RANKED_COST, extra]
+        # Only `extra` more groups fit, so one of the first `extra + 1` has to go.
+        bound += w.trail.values[_LEAST_COST, extra]
         if w.eigenvalue > 0 and bound <= w.board.levels[CEILING, level]:
             bound = max(bound, _sum_bound(w, at, extra))
     return can_improve(w.board, level, bound, w.state, extra)
@@ -258,16 +261,17 @@ def _sum_bound(w: Walk, at: Position, extra: int) -> float:
     Capping the terms at any value bounds the sum of the smallest (or largest) ones without
     sorting them. The slot at the edge of the ranking gives a cap close to the best.
     """
-    values, forward = w.trail.values, w.anchor.forward
-    edge = w.anchor.first_slot[w.trail.ranked[extra]]
-    cost_cap, gain_cap = values[_SHARE, edge], forward[VECTOR, at.fixed, edge] ** 2
-    costs = gains = splat(0.0)
+    values, edge = w.trail.values, w.trail.ranked[extra]
+    b, g = w.anchor.backward[VECTOR, at.dropped], w.anchor.forward[VECTOR, at.fixed]
+    b_cap, g_cap = b[edge] * b[edge], g[edge] * g[edge]
+    b_sums = g_sums = splat(0.0)
     for i in range(0, w.width, LANES):
-        share = load(values, _SHARE, i)
-        costs += if_above(share, cost_cap, cost_cap, share)
-        g = load(forward, VECTOR, at.fixed, i) * load(values, _IS_FREE, i)
-        gains += if_above(g * g, gain_cap, g * g - gain_cap, 0.0)
-    cost, gain = total(costs) - extra * cost_cap, (total(gains) + extra * gain_cap) / w.eigenvalue
+        free = load(values, _IS_FREE, i)
+        b_square, g_square = load(b, i) * load(b, i) * free, load(g, i) * load(g, i) * free
+        b_sums += if_above(b_square, b_cap, b_cap, b_square)
+        g_sums += if_above(g_square, g_cap, g_square - g_cap, 0.0)
+    cost = (total(b_sums) - extra * b_cap) * w.eigenvalue
+    gain = (total(g_sums) + extra * g_cap) / w.eigenvalue
     return max(values[_FULL_SSR, at.dropped] + cost, values[_FIXED_SSR, at.fixed] - gain)
 
 
@@ -288,8 +292,7 @@ def _has_candidate(w: Walk, at: Position, ceiling: float) -> bool:
     if largest(best) < 0:
         return False
     for i in range(0, w.width, LANES):
-        g = load(side, VECTOR, at.fixed, i)
-        estimate = ssr - g * g / load(side, DIAGONAL, at.fixed, i)
+        estimate = ssr - changes(side, at.fixed, i)
         estimate = if_above(load(w.trail.values, _IS_FREE, i), 0.0, estimate, np.nan)
         store(estimate, w.anchor.slots, ESTIMATE, i)
     return True

@@ -1,0 +1,69 @@
+"""A whole fit, with standard errors, p-values and intervals, beside its peers."""
+
+import argparse
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import statsmodels.api as sm
+from sklearn.linear_model import LinearRegression
+
+import linalg
+from benchmarks.timing import best_time, compile_seconds, show
+
+SHAPES = [(506, 13), (20_640, 8), (1_000_000, 20), (100_000, 100), (10_000, 500)]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, default=1.5, help="of repeats, for each timing")
+
+
+def inference(fit: Any) -> Any:
+    return fit.params, fit.bse, fit.pvalues, fit.conf_int()
+
+
+def entrants(X: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], Any]]:
+    """The peers get their column of ones for free."""
+    design, fortran = sm.add_constant(X), np.asfortranarray(X)
+    return {
+        "olskit": lambda: inference(linalg.ols(X, y)),
+        "Fortran order": lambda: inference(linalg.ols(fortran, y)),
+        "normal": lambda: inference(linalg.ols(X, y, method="normal")),
+        "statsmodels": lambda: inference(sm.OLS(y, design).fit()),
+        "scikit-learn": lambda: LinearRegression().fit(X, y),
+        "lstsq": lambda: np.linalg.lstsq(design, y),
+        "X'X + Cholesky": lambda: np.linalg.cholesky(X.T @ X),
+    }
+
+
+def peak_megabytes(work: Callable[[], Any]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def run(options: argparse.Namespace) -> None:
+    random, times, memory = np.random.default_rng(0), [], []
+    for rows, columns in SHAPES:
+        X = random.standard_normal((rows, columns))
+        y = X @ random.standard_normal(columns) + random.standard_normal(rows)
+        works, shape = entrants(X, y), {"shape": f"{rows:,} x {columns}"}
+        memory.append(
+            shape | {name: min(map(peak_megabytes, [work] * 2)) for name, work in works.items()}
+        )
+        timer = partial(best_time, seconds=options.seconds)
+        ms = {name: timer(work)[0] * 1e3 for name, work in works.items()}
+        ratios = {
+            "times faster": ms["statsmodels"] / ms["olskit"],
+            "normal / bare": ms["normal"] / ms["X'X + Cholesky"],
+        }
+        times.append(shape | ms | ratios)
+    show("Milliseconds; scikit-learn, lstsq and X'X give no inference", times)
+    show("Peak extra MB in arrays (LAPACK's own workspace is not seen)", memory)
+    for method in ("qr", "normal"):
+        seconds = compile_seconds(f"linalg.ols(X, y, method={method!r})")
+        print(f"Compiling {method}, once: {seconds:.1f} s")
