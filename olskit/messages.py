@@ -1,6 +1,7 @@
 """Telling users what was decided for them, and finding the column that they mean."""
 
 import difflib
+import re
 import sys
 import unicodedata
 import warnings
@@ -35,11 +36,11 @@ def counted(number: int, noun: str) -> str:
 
 def folded(name: object) -> str:
     """A name without the differences that a reader would not notice."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return re.sub(r"[\s_.]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def find_column(name: Any, columns: Sequence[Any]) -> Any:
-    """The column of this name or, failing that, the only one that differs in letter case."""
+    """The column of this name or, failing that, the only one that differs in case or spacing."""
     if name in columns:
         return name
     matches = [column for column in columns if folded(column) == folded(name)]

@@ -1,5 +1,6 @@
 """Columns that pandas could not read as plain numbers: are they numbers, text, or a mistake?"""
 
+import unicodedata
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from olskit.reading.numbers import Number, decimal_marks, parse_number
 
 _FEW_LEVELS = 10
+_MANY_LEVELS = 2000
 _PROBE = 200
 
 
@@ -17,7 +19,7 @@ class TextColumn:
     def __init__(
         self, name: str, cells: pd.Series, missing: Collection[str], keep_text: bool
     ) -> None:
-        self.name = name
+        self.name, self.keep_text = name, keep_text
         self.codes, distinct = pd.factorize(cells.fillna(""))
         self.values = [value.strip() for value in distinct.tolist()]
         self.absent = np.array([value in missing for value in self.values], dtype=bool)
@@ -57,7 +59,7 @@ class TextColumn:
             if (len(units) > 1 or units == ["%"]) and number.unit != units[0]:
                 raise ValueError(f"{place(code)}, where other numbers are in {units[0]}")
             values[code] = number.readings.get(mark or ".", next(iter(number.readings.values())))
-        dressed = (c for c, n in numbers.items() if n.unit or n.ambiguous or "(" in self.values[c])
+        dressed = (c for c, n in numbers.items() if n.unit or n.ambiguous or self.values[c][-1] in ")-")
         if (code := next(dressed, -1)) >= 0:
             notes.append(
                 f"read column {self.name} as numbers: {self.values[code]!r} is {values[code]:.15g}"
@@ -83,8 +85,25 @@ class TextColumn:
                     f"took {self.values[code]!r} in the text column {self.name} as missing "
                     f"({self.counts[code]} of its rows); set the missing markers if it is a value"
                 )
+        if not self.keep_text and len(self.values) <= min(len(self.codes) / 2, _MANY_LEVELS):
+            self._unify_spellings(notes)
         labels = np.where(self.absent, np.nan, np.array(self.values, dtype=object))
         truths = {"true": True, "false": False}
         if not self.absent.any() and all(value.lower() in truths for value in self.values):
             return pd.Series(np.array([truths[value.lower()] for value in self.values])[self.codes])
         return pd.Series(labels[self.codes])
+
+    def _unify_spellings(self, notes: list[str]) -> None:
+        """Make one level of Yes, yes and YES; but case tells genotypes such as Aa and aa apart."""
+        commonest: dict[str, str] = {}
+        for code in np.argsort(-self.counts, kind="stable"):
+            value = self.values[code]
+            key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+            if self.absent[code] or value == (usual := commonest.setdefault(key, value)):
+                continue
+            ordinary = (text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in (value, usual))
+            if len(key) > 2 and all(ordinary):
+                self.values[code] = usual
+                notes.append(f"read {value!r} in column {self.name} as {usual!r}")
+            else:
+                notes.append(f"kept {value!r} and {usual!r} apart in column {self.name}")

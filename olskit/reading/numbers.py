@@ -7,9 +7,9 @@ from typing import NamedTuple
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 
 _DECORATED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+\u2212]?)\s*(?P<prefix>[$€£¥]?)\s*(?P<late_sign>[-\u2212]?)"
+    r"(?P<open>\()?(?P<sign>[-+\u2212\u2013]?)\s*(?P<prefix>[$€£¥]?)\s*(?P<late_sign>[-\u2212]?)"
     r"(?P<body>[.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?:\s*(?P<suffix>[%$€£¥]))?(?(open)\))"
+    r"(?P<last_sign>-?)(?:\s*(?P<suffix>[%$€£¥]))?(?(open)\))"
 )
 
 
@@ -35,7 +35,7 @@ def parse_number(cell: str) -> Number | None:
     parts = _DECORATED.fullmatch(cell) if len(cell) < 400 else None
     if not parts:
         return None
-    negative = parts["open"] or parts["late_sign"] or parts["sign"] in ("-", "\u2212")
+    negative = parts["open"] or parts["sign"].strip("+") or parts["late_sign"] or parts["last_sign"]
     readings = {}
     for mark, grammar in _GRAMMARS.items():
         if grammar.fullmatch(parts["body"]):

@@ -7,6 +7,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 MAX_BYTES = 2 * 2**30
 MAX_WORKBOOK_BYTES = 500 * 2**20  # unpacked
 
@@ -18,10 +19,11 @@ def read_text(path: Path, sheet: str | None, notes: list[str]) -> tuple[str, boo
     content = path.read_bytes()
     if content.startswith(b"PK\x03\x04"):
         return _worksheet_text(content, sheet, notes), True
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+    # Bytes that are valid UTF-8 are never so by chance, however odd the text may look.
+    match = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
-        raise ValueError("this is not an .xlsx workbook, or text in UTF-8, UTF-16 or Windows-1252")
+        raise ValueError("it holds bytes that are not text (UTF-8, UTF-16, Windows-1252) or .xlsx")
     return text, False
 
 
