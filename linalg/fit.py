@@ -2,8 +2,10 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +13,11 @@ from scipy import special
 
 from linalg import criteria
 from linalg.blocks import SCALE, SHIFT
-from linalg.factor import matches
+from linalg.factor import factor_rows, matches
 from linalg.rows import Rows, as_matrix, as_numbers, as_vector
 from linalg.simd import Floats
-from linalg.solution import Solution, residuals
-from linalg.triangle import COEFFICIENT, KEPT, NOISE, NORM, PARAM, UNIT_BSE
+from linalg.solution import Solution, residuals, solve_factor
+from linalg.triangle import COEFFICIENT, KEPT, NOISE, NORM, PARAM, UNIT_BSE, VARIANCE
 
 
 class RankWarning(UserWarning):
@@ -28,6 +30,19 @@ def t_interval(centre: Floats, error: Floats, df: float, alpha: float) -> Floats
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha}")
     margin = error * special.stdtrit(df, alpha / 2)
     return np.array([centre + margin, centre - margin]).T
+
+
+def f_tail(fvalue: float, df_num: float, df_denom: float) -> float:
+    if df_denom == math.inf:
+        return float(special.chdtrc(df_num, fvalue * df_num))
+    return float(special.fdtrc(df_num, df_denom, fvalue))
+
+
+class FTest(NamedTuple):
+    fvalue: float
+    pvalue: float
+    df_num: int
+    df_denom: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +69,8 @@ class Fit:
         self.nobs = factor.nobs
         self.rank = solution.rank
         self.df_model = self.rank - self.intercept
-        self.df_resid = self.df_inference = self.nobs - self.rank
+        self.df_resid = self.nobs - self.rank
+        self.df_inference: float = self.df_resid
         self._shown = slice(0 if self.intercept else 1, factor.columns + 1)
         self._y_scale = factor.y_scale
         self._residual_norm = solution.residual_norm / self._y_scale if self.df_resid else 0.0
@@ -134,7 +150,7 @@ class Fit:
         return t_interval(self.params, self.bse, self.df_inference, alpha)
 
     def cov_params(self) -> Floats:
-        spread = self._spread(self._whitened_parameters)
+        spread = self.spread(self.whitened_parameters)
         return spread @ spread.T
 
     @property
@@ -147,7 +163,7 @@ class Fit:
 
     @property
     def f_pvalue(self) -> float:
-        return float(special.fdtrc(self.df_model, self.df_inference, self.fvalue))
+        return f_tail(self.fvalue, self.df_model, self.df_inference)
 
     @property
     def llf(self) -> float:
@@ -167,7 +183,40 @@ class Fit:
     def bic(self) -> float:
         return -2 * self.llf + criteria.penalty("bic", self.rank, self.nobs)
 
+    def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
+        """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
+        matrix = np.atleast_2d(np.asarray(restrictions, dtype=np.float64))
+        if matrix.shape[1] != len(self.params):
+            raise ValueError(
+                f"each restriction needs {len(self.params)} entries, one a coefficient"
+            )
+        used = matrix.any(axis=0)
+        misses = matrix[:, used] @ self.params[used] - np.asarray(values, dtype=np.float64)
+        spread = self.spread(matrix[:, used] @ self.whitened_parameters[used])
+        fvalue = _ratio(_mahalanobis(misses, spread), len(misses))
+        pvalue = f_tail(fvalue, len(misses), self.df_inference)
+        return FTest(fvalue, pvalue, len(misses), self.df_inference)
+
+    @property
+    def sequential_squares(self) -> Floats:
+        """What each column explains beyond the earlier ones; NaN if it is aliased."""
+        last = self.factor.columns + 1
+        effects = self.solution.R[1:last, last] / self._y_scale
+        return np.where(self.solution.table[KEPT, 1:last], effects**2, np.nan)
+
     # Rank
+
+    @property
+    def vif(self) -> Floats:
+        """For each column of X, 1 / (1 - R²) on the others; infinite where they explain it."""
+        last = self.factor.columns + 1
+        centred = self.factor.triangle[1:last, 1:last]
+        inflation = self.solution.table[VARIANCE, 1:last] * (centred**2).sum(axis=0)
+        for column, others in self.aliased.items():
+            inflation[[j - self.intercept for j in (column, *others) if j >= self.intercept]] = (
+                np.inf
+            )
+        return inflation
 
     @property
     def aliased(self) -> dict[int, list[int]]:
@@ -185,15 +234,26 @@ class Fit:
             made_of[int(j - first)] = [int(k - first) for k in np.flatnonzero(parts)]
         return made_of
 
-    def estimable(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Which rows obey the dependencies among the fitted columns, as a prediction must."""
+    @property
+    def dependencies(self) -> Floats:
+        """For each aliased column, a combination of X's columns that is the same in every row."""
+        inside = slice(1, self.factor.columns + 1)
+        aliased = np.flatnonzero(self.solution.table[KEPT, inside] == 0) + 1
+        return self.solution.root[aliased, inside] * self.factor.frame[SCALE, inside]
+
+    def broken_dependencies(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """For each cell of X: is its column aliased, by a dependency that its row breaks?
+
+        The fitted rows say nothing about a row that breaks one.
+        """
         framed = self._in_frame(X)
         table, root = self.solution.table, self.solution.root
         aliased = np.flatnonzero(table[KEPT, self._shown] == 0) + self._shown.start
         relations = root[aliased, : framed.shape[1]].T
         rounding = 1e-7 * np.abs(framed) + 100 * table[NOISE, :-1] / math.sqrt(self.nobs)
-        broken = np.abs(framed @ relations) > rounding @ np.abs(relations)
-        return broken.sum(axis=1) == 0
+        broken = np.zeros(framed.shape, dtype=bool)
+        broken[:, aliased] = np.abs(framed @ relations) > rounding @ np.abs(relations)
+        return broken[:, 1:]
 
     # Rows
 
@@ -217,9 +277,9 @@ class Fit:
     def predict(self, X: ArrayLike) -> Floats:
         """One value for each row of X; NaN for a row that holds one."""
         framed = self._in_frame(X)
-        if self.df_model < self.factor.columns and not (estimable := self.estimable(X)).all():
+        if self.df_model < self.factor.columns and (broken := self.broken_dependencies(X)).any():
             warnings.warn(
-                f"row {np.argmin(estimable)} breaks a dependency that held among the fitted "
+                f"row {np.argwhere(broken)[0, 0]} breaks a dependency that held among the fitted "
                 "columns; its prediction takes the aliased coefficients to be zero",
                 RankWarning,
                 stacklevel=2,
@@ -230,7 +290,7 @@ class Fit:
     def get_prediction(self, X: ArrayLike, weights: ArrayLike | None = None) -> Prediction:
         """Predictions with standard errors. `weights` are those of the new observations."""
         mean = self.predict(X)
-        spread = self._spread(self.whiten(X))
+        spread = self.spread(self.whiten(X))
         se_mean = np.sqrt(np.einsum("ij,ij->i", spread, spread))
         noise = np.full(len(mean), self.sigma)
         if weights is not None:
@@ -241,13 +301,28 @@ class Fit:
                 noise /= np.sqrt(weights, dtype=np.float64)
         return Prediction(mean, se_mean, np.hypot(se_mean, noise), self.df_inference)
 
+    def whitened_rows(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """The fitted rows in short runs: where each lies, its rows of Q, and its residuals.
+
+        Both are weighted, so that Q is orthonormal over all the runs.
+        """
+        rows, resid = self.rows, self.resid
+        step = max(rows.slab_rows // 8, 256)
+        for start in range(0, rows.count, step):
+            X, _, weights = rows.slab(start, start + step)
+            run, Q = slice(start, start + len(X)), self.whiten(X)
+            if len(weights):
+                yield run, Q * np.sqrt(weights)[:, None], resid[run] * np.sqrt(weights)
+            else:
+                yield run, Q, resid[run]
+
     def whiten(self, X: ArrayLike) -> Floats:
         """[1 X] R⁻¹: rows in the coordinates where the fitted columns are orthonormal."""
         framed = self._in_frame(X)
         return framed @ self.solution.root[self.solution.kept, : framed.shape[1]].T
 
     @property
-    def _whitened_parameters(self) -> Floats:
+    def whitened_parameters(self) -> Floats:
         """The rows that, in whitened coordinates, pick out each parameter."""
         last = self.factor.columns + 1
         root = self.solution.root[self.solution.kept]
@@ -256,7 +331,7 @@ class Fit:
         picks[self.solution.table[KEPT, :last] == 0] = np.nan
         return picks[self._shown]
 
-    def _spread(self, whitened: Floats) -> Floats:
+    def spread(self, whitened: Floats) -> Floats:
         """Rows whose inner products are the covariances of these linear combinations."""
         return whitened * self.sigma
 
@@ -269,6 +344,18 @@ class Fit:
         np.subtract(X, self.factor.frame[SHIFT, 1:-1], out=framed[:, 1:])
         framed *= self.factor.frame[SCALE, :-1]
         return framed
+
+
+def _mahalanobis(misses: Floats, spread: Floats) -> float:
+    """misses' V⁻¹ misses for V = spread spread'; NaN if V is singular or unknown."""
+    if not (np.isfinite(spread).all() and np.isfinite(misses).all() and spread.size):
+        return math.nan
+    solution = solve_factor(*factor_rows(Rows(spread.T, np.zeros(spread.shape[1])), False))
+    if solution.rank < len(misses):
+        return math.nan
+    own = slice(1, len(misses) + 1)
+    whitened = solution.root[own, own] @ (misses * solution.factor.frame[SCALE, own])
+    return float(whitened @ whitened)
 
 
 def _ratio(numerator: float, denominator: float) -> float:

@@ -67,6 +67,12 @@ def ols(
     return fit
 
 
+def quiet_ols(X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | None = None) -> Fit:
+    """`ols` for callers that expect aliased columns, even more columns than rows."""
+    rows = Rows(X, y, weights)
+    return Fit(solve_rows(rows, intercept, "qr"), rows)
+
+
 def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
     labels = names or [f"column {j}" for j in range(fit.factor.columns)]
     labels = ["the intercept"] * fit.intercept + list(labels)

@@ -5,7 +5,8 @@ import re
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,24 @@ def note(message: str, category: type[Warning] = DataNote) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+@contextmanager
+def recorded_notes() -> Iterator[list[str]]:
+    """Collect the notes made inside the block, and still show them."""
+    notes: list[str] = []
+    with warnings.catch_warnings(action="always", category=DataNote):
+        show = warnings.showwarning
+
+        def record(
+            message: Warning | str, category: type[Warning], *where: Any, **more: Any
+        ) -> None:
+            if issubclass(category, DataNote) and str(message) not in notes:
+                notes.append(str(message))
+            show(message, category, *where, **more)
+
+        warnings.showwarning = record
+        yield notes
+
+
 def listing(items: Iterable[Any], most: int = 8) -> str:
     words = [str(item) for item in items]
     more = f" and {len(words) - most} more" if len(words) > most else ""
@@ -34,12 +53,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
 def folded(name: object) -> str:
     """A name without the differences that a reader would not notice."""
     return re.sub(r"[\s_.]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
-def find_column(name: Any, columns: Sequence[Any]) -> Any:
+def find_column(name: Any, columns: Collection[Any]) -> Any:
     """The column of this name or, failing that, the only one that differs in case or spacing."""
     if name in columns:
         return name

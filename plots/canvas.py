@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, ScalarFormatter
 from numpy.typing import ArrayLike, NDArray
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#2a6fb0", "#d9622b", "#2e8b57", "#8055a8", "#6b7280"
@@ -25,6 +26,15 @@ class _DetachedFigure(Figure):
         picture = io.BytesIO()
         self.savefig(picture, format="png")
         return picture.getvalue()
+
+
+class _ShortNumbers(ScalarFormatter):
+    """Writes 400000 as 400k, so that the labels of large values do not run together."""
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        if len(values) > 1 and 1e5 <= max(map(abs, values)) <= 1e3 * abs(values[1] - values[0]):
+            return EngFormatter(sep="").format_ticks(values)
+        return super().format_ticks(values)
 
 
 def new_figure(width: float = 6.4, height: float = 4.2) -> Figure:
@@ -43,6 +53,9 @@ def prepare(
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25, linewidth=0.6)
     ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ScalarFormatter:
+            axis.set_major_formatter(_ShortNumbers())
     return ax
 
 

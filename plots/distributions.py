@@ -15,9 +15,9 @@ _MAX_OUTLIERS = 300
 
 
 def histogram(
-    values: ArrayLike, *, name: str = "value", title: str = "", ax: Axes | None = None
+    values: ArrayLike, *, name: str = "", title: str = "", ax: Axes | None = None
 ) -> Figure:
-    ax = prepare(ax, name, "Rows", title)
+    ax = prepare(ax, name or _name_of(values), "Rows", title)
     _bars(ax, values)
     return figure_of(ax)
 
@@ -46,7 +46,7 @@ def box(
     values: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    name: str = "value",
+    name: str = "",
     group_name: str = "",
     ax: Axes | None = None,
 ) -> Figure:
@@ -70,7 +70,7 @@ def violin(
     values: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    name: str = "value",
+    name: str = "",
     group_name: str = "",
     ax: Axes | None = None,
 ) -> Figure:
@@ -90,6 +90,10 @@ def violin(
     return figure_of(ax)
 
 
+def _name_of(values: object, default: str = "value") -> str:
+    return str(getattr(values, "name", None) or default)
+
+
 def _bars(ax: Axes, values: ArrayLike) -> None:
     (values,) = finite(values)
     counts, edges = np.histogram(values, bins=int(np.clip(np.sqrt(len(values)) * 1.2, 5, 80)))
@@ -99,6 +103,7 @@ def _bars(ax: Axes, values: ArrayLike) -> None:
 def _grouped(
     values: ArrayLike, groups: ArrayLike | None, name: str, group_name: str, ax: Axes | None
 ) -> tuple[Axes, list[Any]]:
+    name, group_name = name or _name_of(values), group_name or _name_of(groups, "")
     labels = np.zeros(np.size(values)) if groups is None else np.asarray(groups)
     if labels.dtype == object:  # sorting a million Python strings would take seconds
         codes: dict[str, int] = {}

@@ -16,7 +16,6 @@ from plots.canvas import (
     cloud,
     figure_of,
     finite,
-    legend,
     literal,
     new_figure,
     prepare,
@@ -71,7 +70,8 @@ def lowess(x: ArrayLike, y: ArrayLike, span: float = 2 / 3) -> tuple[Floats, Flo
     x, y = finite(x, y)
     if len(x) < 3:
         return x[:0], y[:0]
-    rows = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), _TREND_ROWS)).astype(int)]
+    stride = -(-len(x) // _TREND_ROWS)
+    rows = np.argsort(x)[stride // 2 :: stride]
     x, y = x[rows], y[rows]
     grid = np.unique([*np.quantile(x, np.linspace(0, 1, 40)), *np.linspace(x[0], x[-1], 30)])
     offsets = x - grid[:, None]
@@ -146,12 +146,11 @@ def _normal_quantiles(ax: Axes, standardised: Floats, marked: dict[int, Any]) ->
 def _cook_contours(ax: Axes, rank: int) -> None:
     (_, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     leverage = np.linspace(right / 200, min(right, 0.999), 200)
-    handles, labels = [], []
-    for distance, dashes in ((0.5, "--"), (1.0, ":")):
+    for distance in (0.5, 1.0):
         limit = np.sqrt(distance * rank * (1 - leverage) / leverage)
-        lines = ax.plot(leverage, np.c_[limit, -limit], color=GREY, linestyle=dashes, linewidth=1)
-        if limit.min() < max(top, -bottom):
-            handles.append(lines[0])
-            labels.append(f"Cook's distance {distance:g}")
+        for side in (limit, -limit):
+            ax.plot(leverage, side, color=GREY, linestyle="--", linewidth=0.8)
+            if bottom * 0.9 < side[-1] < top * 0.9:
+                label, place = f"Cook {distance:g}", (leverage[-1], side[-1])
+                ax.text(*place, label, ha="right", va="bottom", color=GREY, size="x-small")
     ax.set(xlim=(0, right), ylim=(bottom, top))
-    legend(ax, handles, labels, loc="lower right")

@@ -1,10 +1,12 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
 from olskit import boston
+from tests.naive import A
 
 settings.register_profile(
     "seeded",
@@ -30,3 +32,14 @@ def training():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def tracts():
+    table = boston.load_boston()
+    return table.assign(side=np.where(table["lon"] < -71.05, "west", "east"))
+
+
+@pytest.fixture
+def small():
+    return pd.DataFrame(vars(A))

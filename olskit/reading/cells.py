@@ -13,6 +13,15 @@ _MANY_LEVELS = 2000
 _PROBE = 200
 
 
+def has_stray_words(numbers: np.ndarray, words: np.ndarray) -> bool:
+    """Given how often each distinct number and word occurs: is this numbers, with mistakes?"""
+    many_levels = len(numbers) > _FEW_LEVELS
+    rare = words.sum() == 1 or words.sum() * 20 <= numbers.sum()
+    if not len(words):
+        return False
+    return bool((many_levels and len(words) <= 3) or (rare and numbers.sum() > words.sum()))
+
+
 class TextColumn:
     """Works on the distinct values, of which a factor has few however long it is."""
 
@@ -59,7 +68,9 @@ class TextColumn:
             if (len(units) > 1 or units == ["%"]) and number.unit != units[0]:
                 raise ValueError(f"{place(code)}, where other numbers are in {units[0]}")
             values[code] = number.readings.get(mark or ".", next(iter(number.readings.values())))
-        dressed = (c for c, n in numbers.items() if n.unit or n.ambiguous or self.values[c][-1] in ")-")
+        dressed = (
+            c for c, n in numbers.items() if n.unit or n.ambiguous or self.values[c][-1] in ")-"
+        )
         if (code := next(dressed, -1)) >= 0:
             notes.append(
                 f"read column {self.name} as numbers: {self.values[code]!r} is {values[code]:.15g}"
@@ -70,9 +81,7 @@ class TextColumn:
     def _as_text(self, place: Callable[[int], str], notes: list[str]) -> pd.Series:
         numbers, words = self.counts[self.numeric].sum(), self.counts[self.words].sum()
         first_word = int(np.argmax(self.words))
-        many_levels = self.numeric.sum() > _FEW_LEVELS
-        stray = words == 1 or words * 20 <= numbers or (many_levels and self.words.sum() <= 3)
-        if stray and (numbers > words or many_levels):
+        if has_stray_words(self.counts[self.numeric], self.counts[self.words]):
             raise ValueError(
                 f"{place(first_word)}, a column of numbers: "
                 "mend it, list it as missing, or read the column as text"
@@ -88,6 +97,8 @@ class TextColumn:
         if not self.keep_text and len(self.values) <= min(len(self.codes) / 2, _MANY_LEVELS):
             self._unify_spellings(notes)
         labels = np.where(self.absent, np.nan, np.array(self.values, dtype=object))
+        if self.keep_text:
+            return pd.Series(labels[self.codes], dtype="category")
         truths = {"true": True, "false": False}
         if not self.absent.any() and all(value.lower() in truths for value in self.values):
             return pd.Series(np.array([truths[value.lower()] for value in self.values])[self.codes])
@@ -101,7 +112,10 @@ class TextColumn:
             key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
             if self.absent[code] or value == (usual := commonest.setdefault(key, value)):
                 continue
-            ordinary = (text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in (value, usual))
+            ordinary = (
+                text in (text.lower(), text.upper(), text.title(), text.capitalize())
+                for text in (value, usual)
+            )
             if len(key) > 2 and all(ordinary):
                 self.values[code] = usual
                 notes.append(f"read {value!r} in column {self.name} as {usual!r}")

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from olskit.messages import listing
@@ -16,6 +16,7 @@ SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _SAMPLE_ROWS, _SAMPLE_CELLS = 120, 4000
 _TOTALS = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
 
 
 class Record(NamedTuple):
@@ -35,6 +36,10 @@ class Record(NamedTuple):
     def is_remark(self) -> bool:
         """A line of text in the first cell alone, such as a title or a footnote."""
         return self.extent == 1 and not parse_number(self.cells[0])
+
+    @property
+    def is_total(self) -> bool:
+        return is_total(next(filter(None, self.cells)))
 
     def quote(self) -> str:
         text = ", ".join(filter(None, self.cells))
@@ -100,30 +105,27 @@ def data_rows(text: str, layout: Layout, notes: list[str]) -> list[Record]:
     if layout.names and (repeats := [r for r in rows if r.cells[: layout.width] == layout.names]):
         notes.append(f"skipped the header repeated on line {listing(r.line for r in repeats)}")
         rows = [row for row in rows if row.cells[: layout.width] != layout.names]
-    while len(rows) > 1 and layout.width > 1 and _is_footer(rows, layout.width):
-        notes.append(f"skipped {rows.pop().quote()} below the table")
+    end = _end_of_table(rows, layout.width)
+    notes += [f"skipped {row.quote()} below the table" for row in rows[end:]]
+    del rows[end:]
     for row in rows:
         if len(row.cells) != layout.width and not row.extent <= layout.width < len(row.cells):
             cells = len(row.cells) if len(row.cells) < layout.width else row.extent
             raise ValueError(
                 f"line {row.line} has {cells} cells, but the table has {layout.width} columns"
             )
-        for cell in row.cells:
-            if (
-                "\n" in cell
-                and cell.count(layout.separator) >= layout.width - 1 > 0
-                and any(
-                    line.count(layout.separator) == layout.width - 1
-                    and any(map(parse_number, line.split(layout.separator)))
-                    for line in cell.split("\n")[1:]
-                )
-            ):
-                raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
+        if any("\n" in cell and _holds_rows(cell, layout) for cell in row.cells):
+            raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
     return rows
 
 
 def is_total(cell: object) -> bool:
     return bool(_TOTALS.fullmatch(str(cell).strip()))
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    lines = (line.split(layout.separator.strip(SPACES) or None) for line in cell.split("\n")[1:])
+    return any(len(cells) == layout.width and _share_of_numbers(cells) for cells in lines)
 
 
 def _sample(head: str, separator: str) -> list[Record]:
@@ -202,16 +204,28 @@ def _is_header(
     return None if words else False
 
 
-def _is_footer(rows: list[Record], width: int) -> bool:
-    last, previous = rows[-1], rows[-2]
-    if is_total(next(filter(None, last.cells))):
-        return not any(
-            is_total(cell) for row in rows[:-4][:100] or rows[:1] for cell in row.cells[:2]
-        )
-    if parse_number(last.cells[0]):
-        return False
-    set_apart = last.line > previous.line + 1 or previous.is_remark
-    short = len(last.cells) < width and last.filled <= width / 2
-    if last.is_remark:
-        return set_apart or short or bool(parse_number(rows[0].cells[0]))
-    return short and set_apart
+def _end_of_table(rows: list[Record], width: int) -> int:
+    """Where totals and footnotes begin. In doubt a line is a row, so that none is lost."""
+    end = len(rows)
+    while width > 1 and end > 1 and (_is_sparse(rows[end - 1], width) or rows[end - 1].is_total):
+        end -= 1
+    body = rows[max(end - 200, 0) : end]
+    numbered = all(parse_number(row.cells[0]) for row in body if row.cells[0]) and len(body) > 2
+    spacing = max((b.line - a.line for a, b in pairwise(body[-4:])), default=1)
+    for start in range(end, len(rows)):
+        row = rows[start]
+        set_apart = row.line - rows[start - 1].line > spacing
+        prose = len(row.cells) < width and _PROSE.search(row.cells[0])
+        if (
+            set_apart
+            or prose
+            or (row.is_remark and numbered)
+            or (row.is_total and not any(r.is_total for r in body))
+        ):
+            return start
+    return len(rows)
+
+
+def _is_sparse(row: Record, width: int) -> bool:
+    few = len(row.cells) < width and row.filled <= width / 2
+    return row.is_remark or (few and not parse_number(row.cells[0]))

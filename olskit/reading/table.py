@@ -17,7 +17,8 @@ from olskit.reading.layout import SPACES, Layout, data_rows, find_layout, is_tot
 from olskit.reading.numbers import MISSING, decimal_marks, parse_number
 from olskit.reading.source import read_text
 
-_HEAD = 4_000_000  # characters in which to look for the layout; a shorter file is checked whole
+_HEAD = 4_000_000  # characters in which to look for the layout
+_LARGE = 500_000  # characters, up to which every line is checked before pandas sees it
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
 
@@ -113,7 +114,7 @@ class _Reader:
         self, decimal: str, wordy: set[int]
     ) -> tuple[pd.DataFrame, dict[int, TextColumn]]:
         table = None
-        if len(self.content) > _HEAD and not self.lines:
+        if len(self.content) > _LARGE and not self.lines:
             table = self._parse_as_it_is(decimal, wordy)
         if table is None:
             if not self.lines:
@@ -134,8 +135,11 @@ class _Reader:
     def _parse_as_it_is(self, decimal: str, wordy: set[int]) -> pd.DataFrame | None:
         """The quick way for a large file, if every line turns out to be one whole row."""
         first, width = self.layout.sample[0].line, self.layout.width
-        start = re.match(rf"(?:[^\r\n]*(?:\r\n|\r|\n)){{{first - 1}}}", self.content)
-        self.body = self.content[start.end() if start else 0 :].rstrip("\r\n").encode()
+        above = re.match(rf"(?:([^\r\n]*)(?:\r\n|\r|\n)){{{first - 1}}}", self.content)
+        assert above  # the layout was found in these lines
+        self.body = self.content[above.end() :].rstrip("\r\n").encode()
+        if self.layout.names and above[1] and above[1].encode() in self.body:
+            return None  # the header comes again
         try:
             table = self._parse(decimal, wordy)
         except (ValueError, pd.errors.ParserWarning):

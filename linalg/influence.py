@@ -1,0 +1,57 @@
+"""What each row does to a fit, in closed form (Belsley, Kuh and Welsch 1980)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from linalg.fit import Fit
+from linalg.simd import Floats
+
+
+def leverage_of(Q: Floats) -> Floats:
+    """The squared length of each row, with what is 1 but for rounding made exactly 1."""
+    leverage = np.einsum("ij,ij->i", Q, Q)
+    leverage[leverage > 1 - 1e-10] = 1.0
+    return leverage
+
+
+class Influence:
+    """A row of leverage 1 has NaN for every measure that would refit without it."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.leverage, self.weighted_resid = np.empty((2, len(fit.resid)))
+        for run, Q, resid in fit.whitened_rows():
+            self.leverage[run], self.weighted_resid[run] = leverage_of(Q), resid
+        self._room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+
+    @cached_property
+    def studentized_internal(self) -> Floats:
+        return self.weighted_resid / ((self.fit.sigma or np.nan) * np.sqrt(self._room))
+
+    @cached_property
+    def studentized_external(self) -> Floats:
+        df, internal = self.fit.df_resid, self.studentized_internal
+        with np.errstate(divide="ignore"):  # the other rows may fit perfectly
+            return internal * np.sqrt(
+                (df - 1 if df > 1 else np.nan) / np.maximum(df - internal**2, 0)
+            )
+
+    @cached_property
+    def cooks_distance(self) -> Floats:
+        return self.studentized_internal**2 * self.leverage / (self._room * self.fit.rank)
+
+    @cached_property
+    def dffits(self) -> Floats:
+        return self.studentized_external * np.sqrt(self.leverage / self._room)
+
+    @cached_property
+    def dfbetas(self) -> Floats:
+        picks = self.fit.whitened_parameters
+        picks /= np.hypot.reduce(picks, axis=1)[:, None]
+        moves = np.concatenate([Q @ picks.T for _, Q, _ in self.fit.whitened_rows()])
+        return moves * (self.studentized_external / np.sqrt(self._room))[:, None]
+
+    @property
+    def leave_one_out_resid(self) -> Floats:
+        return self.fit.resid / self._room

@@ -1,0 +1,86 @@
+"""Standard errors that allow unequal variances (MacKinnon and White 1985), or clusters."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linalg.blocks import SCALE
+from linalg.fit import Fit
+from linalg.influence import leverage_of
+from linalg.regression import factorize
+from linalg.simd import Floats, Ints
+
+_LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0}
+
+
+class RobustFit(Fit):
+    """The same coefficients as `fit`, with a sandwich covariance.
+
+    `groups` numbers each row's cluster. `pinned` lists the rows of leverage 1: their residuals
+    are zero whatever their variance, so under HC2 and HC3 all that rests on them is NaN.
+    """
+
+    def __init__(
+        self, fit: Fit, cov_type: str, groups: ArrayLike | None = None, use_t: bool = True
+    ) -> None:
+        if cov_type not in _LEVERAGE_POWER:
+            kinds = ", ".join(["nonrobust", *_LEVERAGE_POWER])
+            raise ValueError(f"cov_type must be one of {kinds}, not {cov_type!r}")
+        if (cov_type == "cluster") != (groups is not None):
+            raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
+        super().__init__(fit.solution, fit.rows)
+        self.cov_type = cov_type
+        scores, self.pinned, self._pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
+        correction = 1.0 if self.df_resid else math.nan
+        if cov_type == "HC1":
+            correction *= self.nobs / max(self.df_resid, 1)
+        if groups is not None:
+            scores = _cluster_sums(scores, np.asarray(groups), fit.rows.weights)
+            self.df_inference = len(scores) - 1
+            correction *= len(scores) / self.df_inference * (self.nobs - 1) / max(self.df_resid, 1)
+        if not use_t:
+            self.df_inference = math.inf
+        meat, own = (
+            factorize(scores, np.zeros(len(scores)), intercept=False),
+            slice(1, self.rank + 1),
+        )
+        self._meat_root = meat.triangle[own, own] / meat.frame[SCALE, own] * math.sqrt(correction)
+
+    @cached_property
+    def bse(self) -> Floats:
+        return np.hypot.reduce(self.spread(self.whitened_parameters), axis=1)
+
+    @property
+    def fvalue(self) -> float:
+        slopes = np.flatnonzero(~np.isnan(self.params))[self.intercept :]
+        return self.f_test(np.eye(len(self.params))[slopes]).fvalue
+
+    def spread(self, whitened: Floats) -> Floats:
+        spread = whitened @ self._meat_root.T
+        if _LEVERAGE_POWER[self.cov_type] and len(self.pinned):
+            reliance = np.abs(whitened @ self._pinned_rows.T).max(axis=1)
+            spread[reliance > 1e-7 * np.abs(whitened).max(axis=1)] = np.nan
+        return spread
+
+
+def _scores(fit: Fit, power: float) -> tuple[Floats, Ints, Floats]:
+    scores, pinned, pinned_rows = np.empty((len(fit.resid), fit.rank)), [], []
+    for run, Q, resid in fit.whitened_rows():
+        room = 1 - leverage_of(Q)
+        pinned.append(np.flatnonzero(room == 0) + run.start)
+        pinned_rows.append(Q[room == 0])
+        scores[run] = Q * (resid * (room > 0) / np.where(room > 0, room, 1) ** power)[:, None]
+    return scores, np.concatenate(pinned), np.concatenate(pinned_rows)
+
+
+def _cluster_sums(scores: Floats, groups: np.ndarray, weights: Floats | None) -> Floats:
+    if groups.shape != (len(scores),):
+        raise ValueError(f"there are {len(scores)} rows, but groups has shape {groups.shape}")
+    codes = np.unique(groups, return_inverse=True)[1]
+    sums = np.array([np.bincount(codes, column) for column in scores.T], np.float64).T
+    sums = sums[np.bincount(codes, weights) > 0]
+    if len(sums) < 2:
+        raise ValueError("clustered standard errors need at least 2 clusters")
+    return sums

@@ -1,0 +1,175 @@
+"""A formula applied to a table: the rows that are used, and their numbers."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olskit.formula import Encoder, Formula, Term, parse_formula
+from olskit.formula.values import as_floats, evaluate
+from olskit.messages import counted, find_column, listing, note
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A DataFrame, from one, a mapping of columns, or a single row."""
+    if isinstance(data, pd.Series):
+        data = data.to_frame().T
+    elif isinstance(data, Mapping):
+        data = pd.DataFrame([data] if all(map(pd.api.types.is_scalar, data.values())) else data)
+    if not isinstance(data, pd.DataFrame):
+        raise ValueError(
+            f"data must be a DataFrame or a dict of columns, not {type(data).__name__}"
+        )
+    if not data.columns.is_unique:
+        raise ValueError(
+            f"more than one column is named {Counter(data.columns).most_common(1)[0][0]!r}"
+        )
+    return data
+
+
+def per_row(values: Any, data: pd.DataFrame, name: str) -> pd.Series:
+    """A value for each row of `data`, from a column's name, a Series or an array."""
+    if isinstance(values, str):
+        return data[find_column(values, data.columns)]
+    if isinstance(values, pd.Series) and not values.index.equals(data.index):
+        if not (values.index.is_unique and data.index.isin(values.index).all()):
+            raise ValueError(f"the row labels of {name} do not match those of the data")
+        return values.reindex(data.index)
+    if np.shape(values) != (len(data),):
+        raise ValueError(f"the data have {len(data)} rows, but {name} has shape {np.shape(values)}")
+    return pd.Series(values if isinstance(values, pd.Series) else np.asarray(values), data.index)
+
+
+def read_formula(text: str, data: pd.DataFrame, *reserved: Any) -> Formula:
+    """`reserved` may name columns, such as the weights, that `.` leaves out."""
+    names = [find_column(name, data.columns) for name in reserved if isinstance(name, str)]
+    return parse_formula(text, list(data.columns), names)
+
+
+def complete_rows(columns: Mapping[Any, pd.Series]) -> np.ndarray:
+    """Which rows have every value. The others are reported, with the cause."""
+    gaps = {name: pd.isna(column.array) for name, column in columns.items()}
+    complete = ~np.logical_or.reduce(list(gaps.values()))
+    if not complete.all():
+        causes = listing(f"{name}: {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+        if not complete.any():
+            raise ValueError(f"every row has a missing value ({causes})")
+        labels = next(iter(columns.values())).index[~complete]
+        note(
+            f"left out {len(labels):,} of {counted(len(complete), 'row')} for missing values "
+            f"({causes}): row {listing(labels, most=5)}"
+        )
+    return complete
+
+
+class Design:
+    """One mask of rows covers the response, the terms, the weights and anything in `also`.
+
+    `positions` are the used rows' places in the data, and `dropped` the labels of the others.
+    """
+
+    def __init__(
+        self,
+        formula: Formula,
+        data: pd.DataFrame,
+        weights: Any = None,
+        also: Mapping[Any, pd.Series] | None = None,
+    ) -> None:
+        if not len(data):
+            raise ValueError("the data have no rows")
+        columns = {name: data[name] for name in formula.columns}
+        needed = {**columns, **(also or {})}
+        if weights is not None:
+            needed["the weights"] = weights = _checked_weights(per_row(weights, data, "weights"))
+        used = complete_rows(needed)
+        if weights is not None and (weightless := used & (weights.to_numpy() == 0)).any():
+            if not (used := used & ~weightless).any():
+                raise ValueError("every weight is zero")
+            note(f"left out {counted(weightless.sum(), 'row')} of zero weight")
+        self.positions = np.flatnonzero(used)
+        self.index, self.dropped = data.index[used], data.index[~used]
+        self.table = {name: _rows(column, used) for name, column in columns.items()}
+        self.weights = None if weights is None else weights.to_numpy()[used]
+        # A column of integers turns into floats as soon as one value is missing.
+        whole = [
+            n for n, c in columns.items() if c.dtype.kind in "iu" or (not used.all() and c.hasnans)
+        ]
+        self.encoder = Encoder(formula, self.table, self.index, whole)
+        self.X = self.encoder.encode(self.table, self.index)
+        self.y = self.response(self.table)
+
+    @property
+    def formula(self) -> Formula:
+        return self.encoder.formula
+
+    @property
+    def intercept(self) -> bool:
+        return self.formula.intercept
+
+    def response(self, table: Mapping[Any, pd.Series]) -> np.ndarray:
+        factor = self.formula.response
+        if factor.expression.kind in ("C", "poly", "bs"):
+            raise ValueError(f"the response must be one column of numbers, not {factor.name}")
+        return as_floats(evaluate(factor, table, self.encoder.learned), factor, table)
+
+    def with_terms(self, terms: Sequence[Term]) -> "Design":
+        """Some of the terms, coded the same way, on the same rows."""
+        design = copy.copy(self)
+        design.encoder = self.encoder.restricted(terms)
+        design.X = self.X[:, self.columns_of(design.encoder.columns)]
+        return design
+
+    def columns_of(self, terms: Iterable[Term]) -> list[int]:
+        return [column for term in terms for column in self.encoder.columns[term]]
+
+    def find_term(self, name: str) -> Term:
+        """The term of this name; a column's name will do if one term alone is made from it."""
+        names = {term.name: term for term in self.formula.terms}
+        for term in self.formula.terms:
+            inputs = {column for factor in term.factors for column in factor.expression.columns}
+            if name not in names and inputs == {name}:
+                return term
+        try:
+            return names[find_column(name, names)]
+        except ValueError:
+            raise ValueError(
+                f"there is no term {name!r}; the terms are {listing(names, 20)}"
+            ) from None
+
+    def encode(self, data: pd.DataFrame) -> np.ndarray:
+        """The design matrix of new rows, matched by name. A row with a gap is all NaN."""
+        table, complete = take_columns(data, self.formula.inputs)
+        X = np.full((len(data), len(self.encoder.names)), np.nan)
+        if complete.any():
+            X[complete] = self.encoder.encode(table, data.index[complete])
+        return X
+
+
+def take_columns(
+    data: pd.DataFrame, names: Sequence[Any]
+) -> tuple[dict[Any, pd.Series], np.ndarray]:
+    """The complete rows of these columns, and which rows they are."""
+    columns = {name: data[find_column(name, data.columns)] for name in names}
+    complete = np.ones(len(data), dtype=bool)
+    for column in columns.values():
+        complete &= ~pd.isna(column.array)
+    return {name: _rows(column, complete) for name, column in columns.items()}, complete
+
+
+def _rows(column: pd.Series, used: np.ndarray) -> pd.Series:
+    """A copy, so that later changes to the user's table cannot reach a model."""
+    column = column.copy() if used.all() else column[used]
+    return column.infer_objects() if column.dtype == object else column
+
+
+def _checked_weights(weights: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(weights, errors="coerce").astype(float)
+    if (bad := (weights.notna() & ~((numbers >= 0) & (numbers < np.inf))).to_numpy()).any():
+        raise ValueError(
+            f"the weight at row {weights.index[bad.argmax()]} is {weights.iloc[bad.argmax()]}; "
+            "a weight must be a finite number, and not negative"
+        )
+    return numbers

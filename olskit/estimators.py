@@ -1,0 +1,93 @@
+"""scikit-learn regressors on olskit's solver. They need the `sklearn` extra."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import linalg
+import selection
+from linalg.regression import describe_aliasing, quiet_ols
+from linalg.rows import as_vector
+
+
+class _LinearRegressor(RegressorMixin, BaseEstimator):
+    fit_intercept: bool
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.result_.predict(validate_data(self, X, reset=False)[:, self.support_])
+
+    def _solve(
+        self, X: np.ndarray, y: np.ndarray, support: np.ndarray, weights: Any = None
+    ) -> Self:
+        self.support_ = support
+        self.result_ = fit = quiet_ols(
+            X if support.all() else X[:, support], y, self.fit_intercept, weights
+        )
+        if fit.rank < len(fit.params):
+            message = describe_aliasing(fit, None).replace("NaN", "0")
+            warnings.warn(message, linalg.RankWarning, stacklevel=3)
+        params = np.nan_to_num(fit.params)
+        self.intercept_ = float(params[0]) if self.fit_intercept else 0.0
+        self.coef_ = np.zeros(len(support))
+        self.coef_[support] = params[int(self.fit_intercept) :]
+        return self
+
+
+class LinearRegression(_LinearRegressor):
+    """Least squares. `result_` is the `linalg.Fit`, with standard errors and tests."""
+
+    def __init__(self, fit_intercept: bool = True) -> None:
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, y_numeric=True)
+        if (
+            sample_weight is not None
+            and not as_vector(sample_weight, "sample_weight", len(y)).any()
+        ):
+            raise ValueError("every sample weight is zero")
+        return self._solve(X, y, np.ones(X.shape[1], dtype=bool), sample_weight)
+
+
+class BestSubsetRegressor(_LinearRegressor):
+    """Least squares on the best `size` columns or, without a size, the best by `criterion`.
+
+    `support_` marks the chosen columns, and `proven_` says whether the search finished.
+    """
+
+    def __init__(
+        self,
+        size: int | None = None,
+        criterion: str = "bic",
+        max_size: int | None = None,
+        time_limit: float | None = 60.0,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.size, self.criterion, self.max_size = size, criterion, max_size
+        self.time_limit, self.fit_intercept = time_limit, fit_intercept
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        criterion = self.criterion if self.size is None else None
+        largest = self.max_size if self.size is None else self.size
+        found = selection.best_subsets(
+            X,
+            y,
+            largest,
+            criterion=criterion,
+            time_limit=self.time_limit,
+            intercept=self.fit_intercept,
+        )
+        if found.interrupted:
+            raise KeyboardInterrupt
+        self.proven_ = found.proven
+        if not found.proven:
+            warnings.warn(
+                f"the search ran out of time, with a gap of {found.gap:.1%}", stacklevel=2
+            )
+        best = found.best() if criterion else found[max(found)]
+        return self._solve(X, y, np.isin(np.arange(X.shape[1]), best.columns))

@@ -1,0 +1,176 @@
+"""From terms to columns of numbers, named and ordered as statsmodels has them."""
+
+import copy
+import math
+from collections.abc import Collection, Sequence
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olskit.formula.levels import Levels
+from olskit.formula.parsing import Factor, Formula, Term
+from olskit.formula.values import Columns, Learned, as_floats, evaluate
+
+MAX_COLUMNS = 10_000
+MAX_CELLS = 500_000_000  # 4 GB
+
+
+class Part(NamedTuple):
+    """One factor's share of a block of columns."""
+
+    factor: Factor
+    full: bool  # a column for every level, where no other term supplies the baseline
+
+
+Block = tuple[Part, ...]  # its columns are all products of one column from each part
+
+
+class Encoder:
+    """Learns levels and transforms from the fitted rows, and then codes any rows alike.
+
+    `whole` names the columns that hold integers, though perhaps as floats.
+    """
+
+    def __init__(
+        self, formula: Formula, table: Columns, index: pd.Index, whole: Collection[Any]
+    ) -> None:
+        self.formula = formula
+        self.learned: Learned = {}
+        self.levels: dict[Factor, Levels] = {}
+        self.widths: dict[Factor, int] = {}
+        for factor in formula.factors:
+            values = evaluate(factor, table, self.learned)
+            if factor.expression.kind == "C" or values.dtype.kind in "bOSUT":
+                is_whole = all(name in whole for name in factor.expression.columns)
+                self.levels[factor] = Levels(factor, values, index, is_whole)
+            else:
+                self.widths[factor] = math.prod(values.shape[1:])
+        self.blocks = _plan(formula, self.levels)
+        self._lay_out()
+
+    def restricted(self, terms: Sequence[Term]) -> "Encoder":
+        """The same coding for some of the terms."""
+        encoder, wanted = copy.copy(self), set(terms)
+        encoder.formula = self.formula.with_terms(terms)
+        encoder.blocks = {term: blocks for term, blocks in self.blocks.items() if term in wanted}
+        encoder._lay_out()
+        return encoder
+
+    def relearned(self, table: Columns) -> "Encoder":
+        """The same columns, with centres and inner knots taken from some of the rows."""
+        encoder = copy.copy(self)
+        # A spline keeps its outer bounds, since it is undefined beyond them.
+        bounds = ("lower_bound", "upper_bound")
+        encoder.learned = {
+            node: {key: state[key] for key in bounds if key in state}
+            for node, state in self.learned.items()
+        }
+        for factor in self.formula.factors:
+            evaluate(factor, table, encoder.learned)
+        return encoder
+
+    def encode(self, table: Columns, index: pd.Index) -> np.ndarray:
+        """The design matrix without its intercept, for rows that have no missing values."""
+        if len(index) * len(self.names) > MAX_CELLS:
+            raise ValueError(
+                f"the design matrix would have {len(index):,} rows x {len(self.names):,} columns; "
+                f"the limit is {MAX_CELLS:,} cells"
+            )
+        X, values = np.empty((len(self.names), len(index))), {}
+        for factor in self.formula.factors:
+            found = evaluate(factor, table, self.learned)
+            if factor in self.levels:
+                values[factor] = self.levels[factor].codes(found, index)
+            else:
+                values[factor] = as_floats(found, factor, table).reshape(len(index), -1).T
+        codings = {part: self.coding(part) for part in self.parts if part.factor in self.levels}
+        for column, name, origin in zip(X, self.names, self.origins, strict=True):
+            column[:] = 1.0
+            for part, j in origin:
+                own = values[part.factor]
+                with np.errstate(all="ignore"):
+                    column *= codings[part][own, j] if part in codings else own[j]
+            if len(origin) > 1 and not np.isfinite(column).all():
+                raise ValueError(f"{name} overflows at row {index[np.isfinite(column).argmin()]}")
+        return X.T
+
+    @property
+    def parts(self) -> set[Part]:
+        return {part for blocks in self.blocks.values() for block in blocks for part in block}
+
+    def coding(self, part: Part) -> np.ndarray:
+        return self.levels[part.factor].matrix(part.full)
+
+    def _width(self, part: Part) -> int:
+        if part.factor in self.levels:
+            return len(self.levels[part.factor].levels) - (not part.full)
+        return self.widths[part.factor]
+
+    def _labels(self, part: Part) -> list[str]:
+        factor, first = part.factor, int(part.factor.expression.kind == "poly")
+        if factor in self.levels:
+            return self.levels[factor].labels(part.full)
+        if factor.expression.kind in ("poly", "bs"):
+            return [f"{factor.name}[{first + j}]" for j in range(self.widths[factor])]
+        return [factor.name]
+
+    def _lay_out(self) -> None:
+        blocks = [block for blocks in self.blocks.values() for block in blocks]
+        if (count := sum(math.prod(map(self._width, block)) for block in blocks)) > MAX_COLUMNS:
+            raise ValueError(f"the formula makes {count:,} columns; the limit is {MAX_COLUMNS:,}")
+        self.names: list[str] = []
+        self.origins: list[tuple[tuple[Part, int], ...]] = []  # the parts' columns in each product
+        self.columns: dict[Term, range] = {}
+        for term, blocks in self.blocks.items():
+            start = len(self.names)
+            for block in blocks:
+                self.names += map(":".join, _choices([self._labels(part) for part in block]))
+                self.origins += _choices([[(p, j) for j in range(self._width(p))] for p in block])
+            self.columns[term] = range(start, len(self.names))
+
+
+def _choices(options: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """Every way to pick one from each, with the first varying fastest."""
+    return [choice[::-1] for choice in product(*options[::-1])]
+
+
+def _plan(formula: Formula, categorical: Collection[Factor]) -> dict[Term, list[Block]]:
+    """Give each term just the columns that the terms before it do not span.
+
+    Terms with the same numeric factors form a family, and only relatives overlap. A term spans
+    one block of contrasts for each subset of its categorical factors.
+    """
+    families: dict[frozenset[Factor], list[Term]] = {frozenset(): []}
+    for term in formula.terms:
+        families.setdefault(frozenset(f for f in term.factors if f not in categorical), []).append(
+            term
+        )
+    plan = {}
+    for numeric, terms in families.items():
+        spanned: set[frozenset[Factor]] = {numeric} if formula.intercept and not numeric else set()
+        for term in sorted(terms, key=lambda term: len(term.factors)):
+            own = [factor for factor in term.factors if factor not in numeric]
+            subsets = [s for size in range(len(own) + 1) for s in combinations(own, size)]
+            fresh = [dict.fromkeys(s, False) for s in subsets if frozenset(s) not in spanned]
+            spanned.update(map(frozenset, subsets))
+            while _absorb(fresh):
+                pass
+            plan[term] = [
+                tuple(
+                    Part(f, block.get(f, False)) for f in term.factors if f in numeric or f in block
+                )
+                for block in fresh
+            ]
+    return plan
+
+
+def _absorb(blocks: list[dict[Factor, bool]]) -> bool:
+    """A block, and its product with one more factor's contrasts, make that factor in full."""
+    for short, long in combinations(blocks, 2):
+        if len(long) == len(short) + 1 and short.items() <= long.items():
+            long.update(dict.fromkeys(long.keys() - short.keys(), True))
+            blocks.remove(short)
+            return True
+    return False

@@ -1,0 +1,92 @@
+"""Evaluating an expression on a table. All arithmetic is in float64, so nothing wraps around."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms import TRANSFORMS as FORMULAIC_TRANSFORMS
+
+from olskit.formula.expressions import TRANSFORMS, Expression
+from olskit.formula.parsing import Factor
+
+Columns = Mapping[Any, pd.Series]
+Learned = dict[Expression, dict[str, Any]]  # what each transform took from the fitted rows
+
+
+def evaluate(factor: Factor, table: Columns, learned: Learned) -> Any:
+    """A Series for a bare column, and otherwise an array. Transforms fill in `learned`."""
+    expression = factor.expression
+    expression = expression.arguments[0] if expression.kind == "C" else expression
+    if expression.kind == "column":
+        return table[expression.value]
+    with np.errstate(all="ignore"):
+        return _Evaluation(factor, table, learned).value(expression, checked=True)
+
+
+def as_floats(values: Any, factor: Factor, table: Columns) -> np.ndarray:
+    """The values as finite numbers, or an error that names the factor and the row."""
+    evaluation = _Evaluation(factor, table, {})
+    return evaluation.finite(evaluation.numbers(values))
+
+
+def is_numeric(values: Any) -> bool:
+    return bool(values.dtype.kind in "iuf")
+
+
+class _Evaluation:
+    def __init__(self, factor: Factor, table: Columns, learned: Learned) -> None:
+        self.factor, self.table, self.learned = factor, table, learned
+
+    def value(self, node: Expression, checked: bool) -> Any:
+        if node.kind == "constant":
+            return np.array(node.value, dtype=object if isinstance(node.value, str) else float)
+        if node.kind == "column":
+            values = self.table[node.value]
+            return np.asarray(values, dtype=float if is_numeric(values) else None)
+        # Each branch of `where` may be undefined on the rows that take the other.
+        arguments = [self.value(a, checked and node.kind != "where") for a in node.arguments]
+        if node.kind in TRANSFORMS:
+            return self.finite(self._transform(node, self.finite(self.numbers(arguments[0]))))
+        if node.kind in ("equal", "not_equal") and all(a.dtype == object for a in arguments):
+            return np.asarray(getattr(np, node.kind)(*arguments), dtype=bool)
+        if node.kind.startswith("logical") and any(a.dtype != bool for a in arguments):
+            raise ValueError(f"in {self.factor.name}, & | ~ join comparisons, each in brackets")
+        result = np.asarray(getattr(np, node.kind)(*map(self.numbers, arguments)))
+        return self.finite(result) if checked else result
+
+    def numbers(self, values: Any) -> np.ndarray:
+        if values.dtype.kind in "mMc":
+            raise ValueError(f"{self.factor.name} holds {values.dtype}: convert it to real numbers")
+        try:
+            return np.asarray(values, dtype=np.float64)
+        except (TypeError, ValueError):
+            flat = pd.Series(np.asarray(values, dtype=object).ravel())
+            row = int(pd.to_numeric(flat, errors="coerce").isna().argmax())
+            place = f" at {self._place(row, False)}" if np.ndim(values) else ""
+            raise ValueError(
+                f"{self.factor.name} needs numbers, but has {flat[row]!r}{place}"
+            ) from None
+
+    def finite(self, values: np.ndarray) -> np.ndarray:
+        if not np.isfinite(values).all():
+            row = int(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0])
+            raise ValueError(
+                f"{self.factor.name} is not a finite number at {self._place(row, True)}"
+            )
+        return values
+
+    def _place(self, row: int, with_values: bool) -> str:
+        names = self.factor.expression.columns
+        values = ", ".join(f"{name} is {self.table[name].iloc[row]}" for name in names)
+        return f"row {self.table[names[0]].index[row]}" + f", where {values}" * with_values
+
+    def _transform(self, node: Expression, values: np.ndarray) -> np.ndarray:
+        options, state = dict(node.value), self.learned.setdefault(node, {})
+        try:
+            result = FORMULAIC_TRANSFORMS[node.kind](np.atleast_1d(values), **options, _state=state)
+            if node.kind == "bs":
+                result = np.column_stack(list(result.values()))
+            return np.asarray(getattr(result, "__wrapped__", result), dtype=np.float64)
+        except (ValueError, TypeError, IndexError, OverflowError) as error:
+            raise ValueError(f"cannot compute {self.factor.name}: {error}") from None

@@ -1,0 +1,276 @@
+"""A fitted model on named data: `linalg`'s numbers, with labels."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+from formulaic.utils.constraints import LinearConstraints
+
+import linalg
+from linalg import metrics
+from linalg.fit import FTest
+from linalg.regression import describe_aliasing
+from linalg.robust import RobustFit
+from olskit.assumptions import Assumptions, check_assumptions
+from olskit.design import Design, as_frame, per_row, take_columns
+from olskit.diagnostics import Influence
+from olskit.messages import counted, listing, note
+from olskit.scales import LogScale, log_scale
+from olskit.summary import Summary
+
+if TYPE_CHECKING:
+    from olskit.figures import ModelPlots
+
+
+class Arrays(NamedTuple):
+    """What statsmodels keeps on `results.model`."""
+
+    formula: str
+    exog: np.ndarray
+    endog: np.ndarray
+    exog_names: list[Any]
+    endog_names: str
+
+
+class Prediction:
+    def __init__(
+        self, framed: linalg.Prediction, index: pd.Index, scale: LogScale | None, smearing: float
+    ) -> None:
+        self._raw, self._index, self._scale, self._smearing = framed, index, scale, smearing
+        self.predicted_mean = self._back(framed.predicted_mean, smearing)
+        slope = 1.0 if scale is None else scale.rate * (self.predicted_mean + scale.offset)
+        self.se_mean = framed.se_mean * slope
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> np.ndarray:
+        # Quantiles pass through the exponential unchanged; only a mean needs the correction.
+        return self._back(self._raw.conf_int(obs, alpha), 1.0 if obs else self._smearing)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        names = [
+            "mean",
+            "mean_se",
+            "mean_ci_lower",
+            "mean_ci_upper",
+            "obs_ci_lower",
+            "obs_ci_upper",
+        ]
+        columns = [
+            self.predicted_mean,
+            self.se_mean,
+            self.conf_int(False, alpha),
+            self.conf_int(True, alpha),
+        ]
+        return pd.DataFrame(np.column_stack(columns), self._index, names)
+
+    def _back(self, values: np.ndarray, smearing: float) -> np.ndarray:
+        return values if self._scale is None else self._scale.back(values, smearing)
+
+
+def _statistic(name: str) -> Any:
+    return property(lambda self: getattr(self.fit, name), doc=f"`linalg.Fit.{name}`")
+
+
+def _by_coefficient(name: str) -> Any:
+    return property(
+        lambda self: pd.Series(getattr(self.fit, name), self.names, name=name, copy=True)
+    )
+
+
+def _by_row(name: str) -> Any:
+    return property(
+        lambda self: pd.Series(getattr(self.fit, name), self.design.index, name=name, copy=True)
+    )
+
+
+class Results:
+    """`fit` holds the arrays, and `design` the rows and terms."""
+
+    params, bse = _by_coefficient("params"), _by_coefficient("bse")
+    tvalues, pvalues = _by_coefficient("tvalues"), _by_coefficient("pvalues")
+    resid, fittedvalues = _by_row("resid"), _by_row("fittedvalues")
+    nobs, df_model, df_resid = map(_statistic, ("nobs", "df_model", "df_resid"))
+    ssr, ess, sigma, scale = map(_statistic, ("ssr", "ess", "sigma", "scale"))
+    mse_resid, mse_model, cov_type = map(_statistic, ("mse_resid", "mse_model", "cov_type"))
+    rsquared, rsquared_adj = map(_statistic, ("rsquared", "rsquared_adj"))
+    fvalue, f_pvalue = map(_statistic, ("fvalue", "f_pvalue"))
+    llf, aic, aicc, bic = map(_statistic, ("llf", "aic", "aicc", "bic"))
+
+    def __init__(
+        self,
+        design: Design,
+        cov_type: str = "nonrobust",
+        groups: np.ndarray | None = None,
+        use_t: bool = True,
+        method: str = "qr",
+        *,
+        names: Sequence[Any] | None = None,
+        positional: Sequence[Any] | None = None,
+        remarks: Sequence[str] = (),
+    ) -> None:
+        self.design, self.formula, self.dropped = design, design.formula.text, design.dropped
+        self.names = pd.Index(names or ["Intercept"] * design.intercept + design.encoder.names)
+        self._positional, self.remarks = positional, list(remarks)
+        with warnings.catch_warnings(action="ignore", category=linalg.RankWarning):
+            self.fit = linalg.ols(design.X, design.y, design.intercept, design.weights, method)
+        if self.fit.rank < len(self.names):
+            self._remark(describe_aliasing(self.fit, design.encoder.names), linalg.RankWarning)
+        cov_type = cov_type.upper() if cov_type.lower().startswith("hc") else cov_type
+        if cov_type != "nonrobust" or groups is not None:
+            self.fit = robust = RobustFit(self.fit, cov_type, groups, use_t)
+            if len(robust.pinned):
+                self._remark(
+                    f"row {listing(design.index[robust.pinned])} has leverage 1, so {cov_type} "
+                    "cannot estimate the variance of what rests on it"
+                )
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        return Summary(self, alpha)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        return pd.DataFrame(self.fit.conf_int(alpha), self.names)
+
+    def cov_params(self) -> pd.DataFrame:
+        return pd.DataFrame(self.fit.cov_params(), self.names, self.names)
+
+    @cached_property
+    def model(self) -> Arrays:
+        design = self.design
+        exog = np.column_stack([np.ones((len(design.y), int(design.intercept))), design.X])
+        return Arrays(
+            self.formula, exog, design.y.copy(), list(self.names), design.formula.response.name
+        )
+
+    # Tests
+
+    def f_test(self, restrictions: Any) -> FTest:
+        """Test claims such as "rm = 0, nox = -dis", or that `restrictions @ params` is zero."""
+        if not isinstance(restrictions, str):
+            return self.fit.f_test(restrictions)
+        names = [str(name) for name in self.names]
+        try:
+            spec = re.sub(r"(^|[=,])\s*-", r"\1 0 -", restrictions)  # formulaic has no sign there
+            parsed = LinearConstraints.from_spec(spec, variable_names=names)
+        except (FormulaicError, KeyError, RuntimeError):
+            raise ValueError(
+                f"cannot read {restrictions!r} as linear claims about {listing(names)}; "
+                "put a name with brackets in backticks"
+            ) from None
+        return self.fit.f_test(parsed.constraint_matrix, parsed.constraint_values)
+
+    def test_term(self, name: str) -> FTest:
+        """Test that every coefficient of a term, such as a whole factor, is zero."""
+        places = np.array(self.design.encoder.columns[self.design.find_term(name)])
+        places += self.design.intercept
+        return self.fit.f_test(np.eye(len(self.names))[places[~np.isnan(self.fit.params[places])]])
+
+    # Diagnostics
+
+    def get_influence(self) -> Influence:
+        return Influence(self.fit, self.design.index, self.names)
+
+    def vif(self) -> pd.Series:
+        return pd.Series(self.fit.vif, self.names[self.design.intercept :], name="vif")
+
+    def check_assumptions(self) -> Assumptions:
+        return check_assumptions(self.design, self.fit)
+
+    @property
+    def plot(self) -> "ModelPlots":
+        from olskit.figures import ModelPlots  # matplotlib is slow to import
+
+        return ModelPlots(self)
+
+    # Prediction
+
+    @property
+    def log_scale(self) -> LogScale | None:
+        return log_scale(self.design.formula.response.expression)
+
+    @property
+    def smearing(self) -> float:
+        """For a log response, the factor that turns exp(prediction) into a mean."""
+        return (
+            self.log_scale.smearing(self.fit.resid, self.design.weights) if self.log_scale else 1.0
+        )
+
+    def predict(self, exog: Any = None, *, original_scale: bool = False) -> pd.Series:
+        """A value for every row, and NaN where an input is missing.
+
+        With `original_scale`, a log response is predicted in its own units.
+        """
+        X, index = self._new_rows(exog)
+        values, scale = self.fit.predict(X), self._scale(original_scale)
+        return pd.Series(scale.back(values, self.smearing) if scale else values, index)
+
+    def get_prediction(
+        self, exog: Any = None, weights: Any = None, *, original_scale: bool = False
+    ) -> Prediction:
+        """Predictions with intervals. `weights`, those of the new rows, default to 1."""
+        X, index = self._new_rows(exog)
+        if weights is not None:
+            weights = np.full(len(X), weights) if isinstance(weights, int | float) else weights
+            rows = pd.DataFrame(index=index) if exog is None else self._frame(exog)
+            weights = per_row(weights, rows, "weights").to_numpy(float)
+        elif exog is None:
+            weights = self.design.weights
+        scale = self._scale(original_scale)
+        return Prediction(
+            self.fit.get_prediction(X, weights), index, scale, self.smearing if scale else 1.0
+        )
+
+    def evaluate(self, data: Any = None, *, original_scale: bool = False) -> pd.DataFrame:
+        """The errors on `data`, beside those of always predicting the training mean."""
+        scale, design = self._scale(original_scale), self.design
+        trained = scale.back(design.y) if scale else design.y
+        actual, rows = trained, None
+        if data is not None:
+            table, complete = take_columns(rows := as_frame(data), design.formula.columns)
+            if not complete.all():
+                note(f"did not score {counted((~complete).sum(), 'row')} with missing values")
+            actual, rows = design.response(table), rows[complete]
+            actual = scale.back(actual) if scale else actual
+        baseline = np.full(len(actual), np.average(trained, weights=design.weights))
+        predictions = {
+            "model": self.predict(rows, original_scale=original_scale),
+            "training mean": baseline,
+        }
+        scores = {name: metrics.errors(actual, values) for name, values in predictions.items()}
+        return pd.DataFrame.from_dict(scores, orient="index").assign(nobs=len(actual))
+
+    def _scale(self, original: bool) -> LogScale | None:
+        response = self.design.formula.response
+        if original and not self.log_scale and response.expression.kind != "column":
+            raise ValueError(f"only a log response has an original scale, not {response.name}")
+        return self.log_scale if original else None
+
+    def _frame(self, exog: Any) -> pd.DataFrame:
+        if self._positional is None or isinstance(exog, pd.DataFrame | dict):
+            return as_frame(exog)
+        values = np.asarray(exog)
+        values = values.reshape(-1, 1) if len(self._positional) == 1 else np.atleast_2d(values)
+        if values.shape[1] != len(self._positional):
+            raise ValueError(
+                f"the model has {len(self._positional)} columns, not {values.shape[1]}"
+            )
+        return pd.DataFrame(values, columns=list(self._positional))
+
+    def _new_rows(self, exog: Any) -> tuple[np.ndarray, pd.Index]:
+        if exog is None:
+            return self.design.X, self.design.index
+        data = self._frame(exog)
+        return self.design.encode(data), data.index
+
+    def _remark(self, message: str, category: type[Warning] | None = None) -> None:
+        self.remarks.append(message[0].upper() + message[1:] + ".")
+        note(message, category) if category else note(message)

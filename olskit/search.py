@@ -1,0 +1,99 @@
+"""Subset search by whole terms, on any rows of a design."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import selection
+from olskit.design import Design
+from olskit.formula import Term
+
+METHODS = ("exact", "forward", "backward")
+
+
+class Budget:
+    """A time limit that several searches share."""
+
+    def __init__(self, seconds: float | None) -> None:
+        if seconds is not None and not seconds >= 0:
+            raise ValueError(f"time_limit must be a number of seconds, not {seconds!r}")
+        self.left = seconds
+
+    def share(self, searches: float) -> float | None:
+        return None if self.left is None else max(self.left, 0.0) / searches
+
+    def spend(self, seconds: float) -> None:
+        if self.left is not None:
+            self.left -= seconds
+
+
+class TermSearch:
+    def __init__(
+        self,
+        design: Design,
+        method: str,
+        max_size: int | None,
+        keep: Sequence[str],
+        hierarchy: bool,
+    ) -> None:
+        if method not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        self.design, self.method, self.max_size = design, method, max_size
+        self.terms = terms = list(design.encoder.columns)
+        if not terms:
+            raise ValueError("the formula has no terms to choose among")
+        if max_size is not None and max_size > len(terms):
+            self.max_size = None
+        self.keep = design.columns_of(
+            map(design.find_term, [keep] if isinstance(keep, str) else keep)
+        )
+        self.requires = {
+            group: margins
+            for group, term in enumerate(terms)
+            if hierarchy and len(term.factors) > 1
+            if (margins := [other for other, margin in enumerate(terms) if term.contains(margin)])
+        }
+
+    def run(
+        self,
+        rows: np.ndarray | None,
+        criterion: str | None,
+        budget: Budget,
+        searches: float = 1,
+        progress: Callable[[selection.Progress], object] | None = None,
+    ) -> selection.SearchResult:
+        """Search some rows, or all, in one of the `searches` equal shares of the time left."""
+        design, chosen = self.design, slice(None) if rows is None else rows
+        X, y = design.X[chosen], design.y[chosen]
+        options: dict[str, Any] = {
+            "max_size": self.max_size,
+            # Among some of the rows, a rare level's column may be constant.
+            "keep": [j for j in self.keep if rows is None or np.ptp(X[:, j]) > 0],
+            "groups": [list(columns) for columns in design.encoder.columns.values()],
+            "weights": None if design.weights is None else design.weights[chosen],
+            "requires": self.requires,
+            "intercept": design.intercept,
+        }
+        if self.method != "exact":
+            return getattr(selection, self.method)(X, y, **options)
+        spent = [0.0]  # by the search's own clock, which leaves out compiling
+
+        def report(state: selection.Progress) -> None:
+            spent[0] = state.elapsed
+            if progress:
+                progress(state)
+
+        limit = budget.share(searches)
+        found = selection.best_subsets(
+            X, y, **options, criterion=criterion, time_limit=limit, progress=report
+        )
+        budget.spend(spent[0])
+        if found.interrupted and rows is not None:
+            raise KeyboardInterrupt  # half a set of folds or resamples is of no use
+        return found
+
+    def terms_of(self, subset: selection.Subset) -> list[Term]:
+        """In the order written."""
+        chosen = {self.terms[group] for group in subset.groups}  # type: ignore[call-overload]
+        return [term for term in self.design.formula.terms if term in chosen]

@@ -1,0 +1,33 @@
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from olskit.estimators import BestSubsetRegressor, LinearRegression
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", [LinearRegression(), BestSubsetRegressor()], ids=repr)
+def test_scikit_learns_own_checks(estimator):
+    assert {result["status"] for result in check_estimator(estimator)} <= {"passed", "skipped"}
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_same_coefficients_as_scikit_learn(training, intercept):
+    X, y = training[:, 4:-1], training[:, -1]
+    ours, theirs = (
+        kind(fit_intercept=intercept).fit(X, y, y)
+        for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_])
+
+
+def test_in_a_pipeline(training):
+    X, y = training[:, :-1], training[:, -1]
+    pipeline = make_pipeline(StandardScaler(), BestSubsetRegressor())
+    best = GridSearchCV(pipeline, {"bestsubsetregressor__size": [5]}).fit(X, y).best_estimator_
+    assert best[-1].coef_.nonzero()[0].tolist() == [8, 9, 11, 14, 15]
+    assert best.score(X, y) == pytest.approx(0.701291)

@@ -1,0 +1,218 @@
+import contextlib
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import olskit
+from olskit.reading import table as reader
+
+pytestmark = pytest.mark.filterwarnings("ignore::olskit.DataNote")
+
+CLEAN = pd.DataFrame(
+    {
+        "price": [1234.5, 980.25, 15000.0, -7.125],
+        "rooms": [3, 4, 12, 1],
+        "town": ["Zürich", "St Ives", "Köln", "Zürich"],
+        "age": [1.5, np.nan, 30.0, 2.0],
+    }
+)
+ROWS = [
+    "price,rooms,town,age",
+    "1234.5,3,Zürich,1.5",
+    "980.25,4,St Ives,",
+    "15000.0,12,Köln,30.0",
+    "-7.125,1,Zürich,2.0",
+]
+TEXT = "\n".join(ROWS) + "\n"
+GERMAN = TEXT.replace(",", ";").replace(".", ",")
+FORMS = {
+    "clean": TEXT,
+    "semicolons": TEXT.replace(",", ";"),
+    "tabs": TEXT.replace(",", "\t"),
+    "aligned": TEXT.replace("St Ives,", '"St Ives",NA').replace(",", "    "),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1234,5", "1.234,5").replace("15000,0", "15.000"),
+    "thousands spaces": GERMAN.replace("15000", "15\u202f000"),
+    "thousands commas": TEXT.replace("1234.5", '"1,234.5"').replace("15000.0", '"15,000"'),
+    "money": TEXT.replace("1234.5", "$1234.50").replace("-7.125", "($7.125)"),
+    "minus sign": TEXT.replace("-", "\u2212"),
+    "byte-order mark": TEXT.encode("utf-8-sig"),
+    "UTF-16": TEXT.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": TEXT.encode("cp1252"),
+    "CRLF": TEXT.replace("\n", "\r\n"),
+    "CR": TEXT.replace("\n", "\r"),
+    "title": "House sales, 2024\n\n" + TEXT,
+    "padded title": "House sales,,,\n,,,\n" + TEXT,
+    "separator hint": "sep=;\n" + GERMAN,
+    "blank rows": TEXT.replace("\n980", "\n\n,,,\n980") + "\n\n",
+    "empty columns": TEXT.replace("\n", ",,\n"),
+    "empty first column": "".join(f",{row}\n" for row in ROWS),
+    "spaces": TEXT.replace(",", " , "),
+    "question mark": TEXT.replace("Ives,", "Ives,?"),
+    "footnote": TEXT + "\nSource: the land registry\n",
+    "totals": TEXT + "Total,20,,33.5\n",
+    "repeated header": "\n".join([*ROWS[:3], ROWS[0], *ROWS[3:]]),
+    "pandas' index": CLEAN.to_csv(),
+    "R's row names": "\n".join([ROWS[0], *(f'"{n}",{row}' for n, row in enumerate(ROWS[1:]))]),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return olskit.read_table(path, **options)
+
+    return read
+
+
+@pytest.fixture(params=["small", "large"])
+def either_size(request, monkeypatch):
+    """Large files take a quicker path, which must give the same results."""
+    if request.param == "large":
+        monkeypatch.setattr(reader, "_LARGE", 0)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files_as_people_save_them(read, either_size, form):
+    assert_frame_equal(read(FORMS[form]), CLEAN)
+
+
+def test_a_workbook(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        CLEAN.to_excel(book, sheet_name="sales", index=False, startrow=2, startcol=1)
+        CLEAN[:2].to_excel(book, sheet_name="few", index=False)
+    with pytest.warns(olskit.DataNote, match="first sheet, 'sales', of 2"):
+        assert_frame_equal(olskit.read_table(path), CLEAN)
+    assert len(olskit.read_table(path, sheet="few")) == 2
+
+
+def test_no_header_loses_no_row(read, either_size):
+    with pytest.warns(olskit.DataNote, match="no header"):
+        table = read("\n".join(ROWS[1:]))
+    assert_frame_equal(table, CLEAN.set_axis(["x0", "x1", "x2", "x3"], axis=1))
+
+
+def test_last_rows_with_only_a_name_are_rows(read, either_size):
+    assert read("city,area\n07,80\nBonn,90\nOslo,\nSt Ives,\n").shape == (4, 2)
+
+
+def test_north_america(read):
+    text = "region,y\nEU,1\nNA,2\nNA,3\n"
+    with pytest.warns(olskit.DataNote, match="took 'NA' in the text column region as missing"):
+        assert read(text)["region"].isna().sum() == 2
+    assert read(text, missing=[])["region"].tolist() == ["EU", "NA", "NA"]
+
+
+def test_spellings_of_a_level(read):
+    levels = ["Yes", "yes ", "Yes", "YES.", "Aa", "aa"] * 3
+    table = read("g,y\n" + "".join(f"{level},1\n" for level in levels))
+    assert set(table["g"]) == {"Yes", "Aa", "aa"}
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("a;b\n1.234;2\n", decimal=",")["a"][0] == 1234
+    assert read("zip,y\n02134,1\n", text=["ZIP"])["zip"][0] == "02134"
+    assert list(read("y,2019,2020\n1,2,3\n", header=True)) == ["y", "2019", "2020"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        (TEXT.replace(",12,", ",twelve,"), "line 4 has 'twelve' in column rooms"),
+        (TEXT.replace(",12,", ","), "line 4 has 3 cells, but the table has 4"),
+        (TEXT.replace(",12,", ",12,0,"), "line 4 has 5 cells"),
+        (TEXT.replace(",1.5", ',"1.5'), "line 2 opens a quote"),
+        ("a;b\n1.234;2\n5.678;3\n", "line 2 has '1.234' in column a, which may be 1.234 or 1234"),
+        (
+            "a;b\n1.5;2\n2,5;3\n",
+            "line 3 has '2,5' in column a, where other numbers have a decimal point",
+        ),
+        ("a,b\n5%,2\n0.07,3\n", "where other numbers are in %"),
+        ("1,x,3\n4,5,6\n7,8,9\n", "line 1 .* both words and numbers"),
+        ("a,a\n1,2\n", "2 columns named 'a'"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
+        (b"PK\x03\x04 torn", "cannot read the workbook"),
+        ("1," * 30_000 + "\n", "the limit is 20,000"),
+    ],
+    ids=lambda value: str(value[:20]),
+)
+def test_faults_are_named(read, either_size, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_fault_far_below_the_sample(read, either_size):
+    rows = [f"{n};{n % 7},5" for n in range(3000)]
+    assert len(read("\n".join(["a;b", *rows]))) == 3000
+    for bad, message in (("x;1", "line 2502 has 'x'"), ("1", "line 2502 has 1 cells")):
+        with pytest.raises(ValueError, match=message):
+            read("\n".join(["a;b", *rows[:2500], bad, *rows[2500:]]))
+
+
+numbers = st.floats(-1e7, 1e7).map(lambda value: round(value, 2))
+words = st.text('abcdé ,;"|', min_size=1, max_size=6).map(lambda word: f"w{word}w")
+
+
+@given(
+    st.lists(st.tuples(numbers, words, st.integers(-99, 99)), min_size=2, max_size=9),
+    st.sampled_from([",.", ";.", ";,", "\t.", "\t,"]),
+    st.sampled_from(["utf-8", "utf-16", "cp1252"]),
+)
+def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, dialect, encoding):
+    table, path = pd.DataFrame(rows, columns=["a", "b", "c"]), tmp_path_factory.getbasetemp() / "f"
+    table.to_csv(path, index=False, sep=dialect[0], decimal=dialect[1], encoding=encoding)
+    found = olskit.read_table(path)
+    assert_frame_equal(found[["a", "c"]], table[["a", "c"]])
+    assert found["b"].str.replace(" ", "").tolist() == table["b"].str.replace(" ", "").tolist()
+
+
+BITS = [*'0123.,;\t "\r\n\n\n-e%$(a\0', "NA", "Total", "é", "1,000", "9" * 30, "True", "inf"]
+
+
+@settings(max_examples=max(400, settings().max_examples))
+@given(
+    st.lists(st.sampled_from(BITS), max_size=40).map("".join).map(str.encode) | st.binary(),
+    st.sampled_from([0, 10**6]),
+)
+def test_any_bytes_give_a_table_or_a_value_error(tmp_path_factory, content, large):
+    (path := tmp_path_factory.getbasetemp() / "fuzz").write_bytes(content)
+    with pytest.MonkeyPatch.context() as patch, contextlib.suppress(ValueError):
+        patch.setattr(reader, "_LARGE", large)
+        assert len(olskit.read_table(path)) > 0
+
+
+PUBLIC = {
+    "Auto.csv": (397, 9, 5), "Boston.csv": (506, 14, 0), "Hitters.csv": (322, 20, 59),
+    "california_housing.csv": (20640, 9, 0), "cement.csv": (13, 5, 0),
+    "diabetes64.csv": (442, 65, 0), "housing.csv": (20640, 10, 207),
+    "housing.data": (506, 14, 0), "housing_data.csv": (506, 12, 0),
+}  # fmt: skip
+
+
+@pytest.mark.skipif("OLSKIT_PUBLIC_DATA" not in os.environ, reason="needs outside files")
+def test_public_data():
+    folder = Path(os.environ["OLSKIT_PUBLIC_DATA"])
+    tables = {name: olskit.read_table(folder / name) for name in PUBLIC}
+    assert {name: (*t.shape, t.isna().sum().sum()) for name, t in tables.items()} == PUBLIC
+    chosen = olskit.select("Salary ~ .", tables["Hitters.csv"]).terms
+    assert set(chosen) == {"AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"}
+    train, test = olskit.train_test_split(
+        tables["california_housing.csv"], test_size=0.2, random_state=42
+    )
+    models = [
+        olskit.ols(f"MedHouseVal ~ {terms}", train).fit()
+        for terms in ("1", "MedInc", "MedInc + AveRooms")
+    ]
+    assert [m.evaluate(test)["rmse"].iloc[0] for m in models] == pytest.approx(
+        [1.14486, 0.84209, 0.83795], abs=1e-5
+    )

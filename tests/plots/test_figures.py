@@ -1,0 +1,63 @@
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from statsmodels.nonparametric.smoothers_lowess import lowess as their_lowess
+
+import olskit
+import plots
+from plots.residuals import lowess
+
+NAME = r"_cost in $ or $\frac"  # not valid as matplotlib's mathematics
+VALUES = np.random.default_rng(0).normal(size=50)
+FIGURES = {
+    "histogram": lambda ax: plots.histogram(VALUES, name=NAME, ax=ax),
+    "box": lambda ax: plots.box(VALUES, [NAME, "b"] * 25, ax=ax),
+    "violin": lambda ax: plots.violin(VALUES, np.array([NAME, None] * 25), ax=ax),
+    "line": lambda ax: plots.fitted_line(VALUES, VALUES, [0, 1], [0, 1], label=NAME, ax=ax),
+    "predicted": lambda ax: plots.actual_vs_predicted(VALUES, VALUES, title=NAME, ax=ax),
+    "intervals": lambda ax: plots.coefficient_intervals([NAME], [1], [[0, 2]], ax=ax),
+    "bootstrap": lambda ax: plots.bootstrap_distribution(VALUES, 0, (-1, 1), name=NAME, ax=ax),
+    "criterion": lambda ax: plots.criterion_by_size([1, 2], [5, 4], 2, name=NAME, ax=ax),
+    "terms": lambda ax: plots.terms_by_size([0, 1], [NAME], [[0], [1]], 1, ax=ax),
+}
+
+
+def texts(figure):
+    figure.savefig(io.BytesIO(), dpi=30)
+    return [
+        item.get_text().strip() for item in figure.findobj(lambda item: hasattr(item, "get_text"))
+    ]
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_each_figure_draws_on_given_axes_and_keeps_text_as_text(name):
+    figure = plots.new_figure()
+    assert FIGURES[name](figure.add_subplot()) is figure
+    assert NAME.replace("$", r"\$") in texts(figure)
+    assert FIGURES[name](None).axes[0].has_data()
+
+
+def test_the_trend_is_lowess(tracts):
+    grid, trend = lowess(tracts["lstat"], tracts["medv"])
+    assert_allclose(trend, their_lowess(tracts["medv"], tracts["lstat"], xvals=grid), atol=0.1)
+
+
+def test_a_models_figures(tracts):
+    model = olskit.ols("medv ~ rm + side", tracts.set_index(tracts["town"] + "!")).fit()
+    worst = model.resid.abs().idxmax()
+    assert worst in texts(model.plot.diagnostics())
+    line = model.plot.fit("rm").axes[0]
+    assert len(line.collections) == 3  # the points and two bands
+    assert_allclose(
+        np.diff(line.lines[0].get_ydata()) / np.diff(line.lines[0].get_xdata()), model.params["rm"]
+    )
+    assert "side[T.west]" in texts(model.plot.coefficients())
+    assert len(plots.scatter_matrix(tracts[["rm", "age", "medv"]]).axes) == 9
+
+
+def test_many_rows_make_few_marks(rng):
+    x, y = rng.normal(size=(2, 300_000))
+    figure = plots.diagnostics(x, y, y, x**2 / 1e5, y**2, 2)
+    assert max(len(marks.get_offsets()) for ax in figure.axes for marks in ax.collections) <= 4000
