@@ -10,8 +10,6 @@ from contextlib import contextmanager
 
 @contextmanager
 def plain_messages(program: str) -> Iterator[None]:
-    from linalg import announce_compilation
-
     shown = set()
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
@@ -22,8 +20,11 @@ def plain_messages(program: str) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console has no R²
     try:
+        from linalg import announce_compilation  # slow enough to meet a Ctrl-C
+
         with warnings.catch_warnings(), announce_compilation():
             warnings.showwarning = show
+            warnings.simplefilter("always", UserWarning)  # a note is part of the result
             yield
             sys.stdout.flush()
     except BrokenPipeError:  # as when piped to `head`

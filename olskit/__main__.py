@@ -1,0 +1,3 @@
+from olskit.cli import main
+
+main()

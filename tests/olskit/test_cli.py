@@ -1,0 +1,139 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import olskit
+from olskit import cli, output
+from tests.naive import python
+
+
+@pytest.fixture(autouse=True)
+def sales(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    area, city = rng.uniform(40, 200, 120).round(1), rng.choice(["Oslo", "=1+1", "07"], 120)
+    table = pd.DataFrame(
+        {
+            "id": rng.permutation(120) + 1000,
+            "remark": [f"sale number {n}" for n in range(120)],
+            "area": area,
+            "city": city,
+            "pool": np.where(np.arange(120) < 9, rng.random(120), np.nan),
+            "noise": rng.normal(size=120).round(2),
+            "price": (3 * area + 50 * (city == "Oslo") + rng.normal(0, 9, 120)).round(1),
+        }
+    )
+    table.to_csv("sales.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        cli.main(arguments)
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("command", cli.EXAMPLES)
+def test_help_has_an_example_and_loads_nothing_heavy(command):
+    result = python("-X", "importtime", "-m", "olskit", command, "--help")
+    assert f"example:\n  olskit {command}" in result.stdout
+    assert not [name for name in ("numba", "pandas", "numpy") if name in result.stderr]
+
+
+def test_fit_in_each_format(run, sales):
+    expected, arguments = (
+        olskit.ols("price ~ area + city", sales).fit("HC3"),
+        ("fit", "sales.csv", "PRICE ~ area + city", "--cov", "hc3"),
+    )
+    assert "Linearity: ok" in run(*arguments).out
+    assert_allclose(
+        pd.read_csv(io.StringIO(run(*arguments, "--format", "csv").out))["std_err"], expected.bse
+    )
+    document = json.loads(run(*arguments, "--format", "json").out)
+    assert_allclose([row["coef"] for row in document["coefficients"]], expected.params)
+
+
+def test_select_sets_columns_aside_and_says_so(run):
+    out, err = run("select", "sales.csv", "--target", "Price", "--format", "json")
+    assert (json.loads(out)["terms"], json.loads(out)["model"]["nobs"]) == (["area", "city"], 120)
+    assert [line.split()[4] for line in err.splitlines() if "set aside" in line] == [
+        "id:",
+        "remark:",
+        "pool:",
+    ]
+    out, err = run(
+        "select",
+        "sales.csv",
+        "--target",
+        "price",
+        "--use",
+        "id",
+        "--ignore",
+        "area",
+        "--format",
+        "json",
+    )
+    assert set(json.loads(out)["sizes"][-1]["terms"]) == {"id", "city", "noise"}
+
+
+def test_scattered_gaps_do_not_wipe_out_the_rows(run, sales, rng):
+    holed = {
+        f"extra{n}": np.where(rng.random(120) < 0.25, np.nan, rng.random(120)) for n in range(9)
+    }
+    sales.assign(**holed).to_csv("sales.csv", index=False)
+    assert (
+        json.loads(run("select", "sales.csv", "--target", "price", "--format", "json").out)[
+            "model"
+        ]["nobs"]
+        >= 84
+    )
+
+
+def test_predict(run, sales):
+    Path("new.csv").write_text("CITY;Area\n07;80,5\n=1+1;90\nOslo;\n")
+    _, err = run("predict", "sales.csv", "np.log(price) ~ area + city", "new.csv", "-o", "out.csv")
+    found = pd.read_csv("out.csv")
+    new = {"area": [80.5, 90, np.nan], "city": ["07", "=1+1", "Oslo"]}
+    model = olskit.ols("np.log(price) ~ area + city", sales).fit()
+    assert_allclose(
+        found["obs_ci_upper"], model.get_prediction(new).summary_frame()["obs_ci_upper"]
+    )
+    assert_allclose(found["price_mean"], model.predict(new, original_scale=True))
+    assert found["CITY"].tolist() == ["07", "'=1+1", "Oslo"]
+    assert "no prediction for 1 row" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "nowhere.csv", "y ~ x"], "nowhere.csv: No such file"),
+        (["fit", ".", "y ~ x"], "directory|denied"),
+        (["fit", "sales.csv", "price ~ aera"], "did you mean 'area'"),
+        (["fit", "sales.csv", "city ~ area"], "city needs numbers"),
+        (["fit", "sales.csv", "price ~ area", "--alpha", "5"], "alpha must lie"),
+        (["fit", "sales.csv", "price ~ area", "-o", "./sales.csv"], "is an input"),
+        (["fit", "sales.csv", "price ~ area", "-o", "no/out.csv"], "folder no does not exist"),
+        (["select", "sales.csv"], "either --target"),
+        (["report", "sales.csv", "--target", "cost"], "no column 'cost'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(run, arguments, message):
+    before = Path("sales.csv").read_bytes()
+    with pytest.raises(SystemExit, match=message) as stop:
+        run(*arguments)
+    assert "\n" not in stop.value.code
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"sales.csv": before}
+
+
+def test_a_failed_write_leaves_the_old_file():
+    Path("out.txt").write_text("old")
+    with pytest.raises(UnicodeEncodeError):
+        output.write_whole(Path("out.txt"), "new é", "ascii")
+    assert (Path("out.txt").read_text(), len(list(Path().iterdir()))) == ("old", 2)
