@@ -29,8 +29,10 @@ class TextColumn:
         self, name: str, cells: pd.Series, missing: Collection[str], keep_text: bool
     ) -> None:
         self.name, self.keep_text = name, keep_text
-        self.codes, distinct = pd.factorize(cells.fillna(""))
-        self.values = [value.strip() for value in distinct.tolist()]
+        self.codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        self.values = [
+            value.strip() if isinstance(value, str) else "" for value in distinct.tolist()
+        ]
         self.absent = np.array([value in missing for value in self.values], dtype=bool)
         self.counts = np.bincount(self.codes, minlength=len(self.values))
         probe = self.values[:: len(self.values) // _PROBE + 1]
@@ -102,7 +104,7 @@ class TextColumn:
         truths = {"true": True, "false": False}
         if not self.absent.any() and all(value.lower() in truths for value in self.values):
             return pd.Series(np.array([truths[value.lower()] for value in self.values])[self.codes])
-        return pd.Series(labels[self.codes])
+        return pd.Series(pd.Series(labels).array.take(self.codes))
 
     def _unify_spellings(self, notes: list[str]) -> None:
         """Make one level of Yes, yes and YES; but case tells genotypes such as Aa and aa apart."""

@@ -14,7 +14,7 @@ from olskit.reading.numbers import parse_number
 MAX_COLUMNS = 20_000
 SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
-_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 4000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 2000
 _TOTALS = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
 

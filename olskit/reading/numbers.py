@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
@@ -31,6 +32,7 @@ class Number(NamedTuple):
         return len(set(self.readings.values())) > 1
 
 
+@lru_cache(maxsize=8192)  # the layout's checks look at the same cells many times
 def parse_number(cell: str) -> Number | None:
     parts = _DECORATED.fullmatch(cell) if len(cell) < 400 else None
     if not parts:

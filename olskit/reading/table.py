@@ -1,24 +1,20 @@
-"""`read_table`: pandas parses, and the rest checks that nothing was lost or misread."""
+"""`read_table`: from a file to named columns of numbers or text."""
 
-import csv
-import io
 import os
 import re
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from olskit.messages import find_column, note
 from olskit.reading.cells import TextColumn
-from olskit.reading.layout import SPACES, Layout, data_rows, find_layout, is_total
+from olskit.reading.layout import Layout, find_layout
 from olskit.reading.numbers import MISSING, decimal_marks, parse_number
-from olskit.reading.source import read_text
+from olskit.reading.parser import Parser
+from olskit.reading.source import Source
 
-_HEAD = 4_000_000  # characters in which to look for the layout
-_LARGE = 500_000  # characters, up to which every line is checked before pandas sees it
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
 
@@ -47,14 +43,9 @@ def read_table(
     markers = frozenset(MISSING if missing is None else ["", *_as_list(missing)])
     notes: list[str] = []
     try:
-        content, from_workbook = read_text(Path(path), sheet, notes)
-        head = (
-            content[: content.rfind("\n", 0, _HEAD) + 1 or _HEAD]
-            if len(content) > _HEAD
-            else content
-        )
-        layout = find_layout(head, "," if from_workbook else sep, header, markers)
-        table = _Reader(content, layout, markers, _as_list(text), notes).read(decimal)
+        source = Source(Path(path), sheet, notes)
+        layout = find_layout(source.head, "," if source.is_workbook else sep, header, markers)
+        table = _Reader(source, layout, markers, _as_list(text), notes).read(decimal)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     for message in notes:
@@ -65,7 +56,7 @@ def read_table(
 class _Reader:
     def __init__(
         self,
-        content: str,
+        source: Source,
         layout: Layout,
         missing: Collection[str],
         text: list[str],
@@ -73,7 +64,8 @@ class _Reader:
     ) -> None:
         if not layout.sample:
             raise ValueError("there is a header, but no rows")
-        self.content, self.layout, self.missing, self.notes = content, layout, missing, notes
+        self.layout, self.missing, self.notes = layout, missing, notes
+        self.parser = Parser(source, layout, missing, notes)
         notes += [f"skipped {title.quote()} above the table" for title in layout.titles]
         self.names = _column_names(layout, notes)
         self.forced = {self.names.index(find_column(name, self.names)) for name in text}
@@ -85,9 +77,6 @@ class _Reader:
             ]
             for j in range(layout.width)
         ]
-        # What pandas is given: at first the file as it is, and if need be the checked rows.
-        self.body, self.separator = b"", layout.separator
-        self.lines: Sequence[int] = ()
 
     def read(self, decimal: str | None) -> pd.DataFrame:
         numbers = [[parse_number(cell) for cell in cells] for cells in self.sample]
@@ -107,82 +96,18 @@ class _Reader:
         if not decimal and (marks or self.layout.separator == ","):
             decimal = None if len(marks) > 1 else next(iter(marks), ".")
         for j, column in texts.items():
-            table[j] = column.convert(decimal, self.lines.__getitem__, self.notes)
+            table[j] = column.convert(decimal, self.parser.line_of, self.notes)
         return self._label(table)
 
     def _read_columns(
         self, decimal: str, wordy: set[int]
     ) -> tuple[pd.DataFrame, dict[int, TextColumn]]:
-        table = None
-        if len(self.content) > _LARGE and not self.lines:
-            table = self._parse_as_it_is(decimal, wordy)
-        if table is None:
-            if not self.lines:
-                self._check_rows()
-            table = self._parse(decimal, wordy)
-        if (
-            surprises := {j for j in range(len(self.names)) if table[j].dtype.kind not in "if"}
-            - wordy
-        ):
-            wordy = wordy | surprises
-            table = self._parse(decimal, wordy)
+        table, wordy = self.parser.parse(decimal, wordy)
         texts = {
             j: TextColumn(self.names[j], table[j], self.missing, j in self.forced)
             for j in sorted(wordy)
         }
         return table, texts
-
-    def _parse_as_it_is(self, decimal: str, wordy: set[int]) -> pd.DataFrame | None:
-        """The quick way for a large file, if every line turns out to be one whole row."""
-        first, width = self.layout.sample[0].line, self.layout.width
-        above = re.match(rf"(?:([^\r\n]*)(?:\r\n|\r|\n)){{{first - 1}}}", self.content)
-        assert above  # the layout was found in these lines
-        self.body = self.content[above.end() :].rstrip("\r\n").encode()
-        if self.layout.names and above[1] and above[1].encode() in self.body:
-            return None  # the header comes again
-        try:
-            table = self._parse(decimal, wordy)
-        except (ValueError, pd.errors.ParserWarning):
-            return None
-        if len(table) != self.body.count(b"\n") + 1 or any(map(is_total, table.iloc[-1, :2])):
-            return None
-        blank = table[width - 1].isna() | table[width - 1].isin([""])
-        if blank.any():  # pandas pads a short row without a word
-            rest = table.loc[blank].iloc[:, 1:]
-            separators = self.body.count(self.separator.encode())
-            if (
-                separators != len(table) * (width - 1)
-                or (rest.isna() | rest.isin([""])).all(axis=1).any()
-            ):
-                return None
-        self.lines = range(first, first + len(table))
-        return table
-
-    def _check_rows(self) -> None:
-        rows, body = data_rows(self.content, self.layout, self.notes), io.StringIO()
-        if not rows:
-            raise ValueError("there is a header, but no rows")
-        writer = csv.writer(body, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(row.cells[: self.layout.width] for row in rows)
-        self.body, self.separator = body.getvalue().encode(), ","
-        self.lines = [row.line for row in rows]
-
-    def _parse(self, decimal: str, wordy: set[int]) -> pd.DataFrame:
-        columns = range(self.layout.width)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
-                io.BytesIO(self.body),
-                sep=r"\s+" if self.separator == SPACES else self.separator,
-                decimal=decimal,
-                names=list(columns),
-                index_col=False,
-                dtype=dict.fromkeys(wordy, object),
-                na_values={j: list(self.missing) for j in columns if j not in wordy},
-                keep_default_na=False,
-                skipinitialspace=True,
-            )
 
     def _label(self, table: pd.DataFrame) -> pd.DataFrame:
         for j, cells in enumerate(self.sample):
@@ -193,7 +118,7 @@ class _Reader:
                 )
         header = self.layout.names
         unnamed = [j for j in table if not (header and header[j]) and table[j].isna().all()]
-        table = table.drop(columns=unnamed)
+        table = table.drop(columns=unnamed) if unnamed else table
         first = table.columns[0] if header and table.shape[1] > 1 else None
         label = header[first].lower() if header and first is not None else None
         if label in _ROW_NAMES and (label or table[first].is_unique):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import olskit
-from olskit.reading import table as reader
+from olskit.reading import source
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.DataNote")
 
@@ -77,7 +77,7 @@ def read(tmp_path):
 def either_size(request, monkeypatch):
     """Large files take a quicker path, which must give the same results."""
     if request.param == "large":
-        monkeypatch.setattr(reader, "_LARGE", 0)
+        monkeypatch.setattr(source, "_LARGE", 8)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -182,12 +182,12 @@ BITS = [*'0123.,;\t "\r\n\n\n-e%$(a\0', "NA", "Total", "é", "1,000", "9" * 30, 
 @settings(max_examples=max(400, settings().max_examples))
 @given(
     st.lists(st.sampled_from(BITS), max_size=40).map("".join).map(str.encode) | st.binary(),
-    st.sampled_from([0, 10**6]),
+    st.sampled_from([8, 10**6]),
 )
 def test_any_bytes_give_a_table_or_a_value_error(tmp_path_factory, content, large):
     (path := tmp_path_factory.getbasetemp() / "fuzz").write_bytes(content)
     with pytest.MonkeyPatch.context() as patch, contextlib.suppress(ValueError):
-        patch.setattr(reader, "_LARGE", large)
+        patch.setattr(source, "_LARGE", large)
         assert len(olskit.read_table(path)) > 0
 
 
