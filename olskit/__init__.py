@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from linalg import RankWarning
     from linalg.residual_tests import durbin_watson, het_breuschpagan, jarque_bera
+    from olskit import stats
     from olskit.anova import anova_lm, compare
     from olskit.boston import load_boston
     from olskit.choosing import select
@@ -42,11 +43,13 @@ __all__ = [
     "OLS", "WLS", "DataNote", "RankWarning", "add_constant", "anova_lm", "bootstrap", "compare",
     "cross_validate", "durbin_watson", "het_breuschpagan", "jarque_bera", "load_boston",
     "mean_absolute_error", "mean_squared_error", "ols", "r2_score", "read_table", "select",
-    "train_test_split", "variance_inflation_factor", "wls",
+    "stats", "train_test_split", "variance_inflation_factor", "wls",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
+    if name == "stats":
+        return importlib.import_module("olskit.stats")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(module), name)
