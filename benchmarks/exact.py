@@ -108,6 +108,7 @@ def by_bic(columns: int, rivals: list[str], limit: float) -> dict[str, Any]:
 def stopping() -> list[dict[str, Any]]:
     X, y = synthetic(1000, 500, 0.8, 1, 50, 4)
     greedy, records = selection.forward(X, y), []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for how, seconds in (("time limit", 1), ("time limit", 10), ("Ctrl-C", 2)):
         if how == "Ctrl-C":
             threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGINT)).start()
