@@ -157,7 +157,11 @@ def _equal_variance(design: Design, resid: np.ndarray) -> Check:
         f"The size of the errors depends on the terms (Breusch-Pagan {p_value(test.lm_pvalue)})."
     )
     return Check(
-        "equal variance", False, finding, f"{_try_log(design)}Use HC3 standard errors, or weights."
+        "equal variance",
+        False,
+        finding,
+        f"{_try_log(design)}Use HC3 standard errors, "
+        f"or{' other' * (design.weights is not None)} weights.",
     )
 
 

@@ -12,7 +12,9 @@ from olskit.messages import find_column, note
 
 _MAX_LEVELS = 60
 _ROWS_TO_KEEP = 0.7  # of those that have the target
-_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|key|uuid)([\W_]|$)|[a-z](Id|ID)$")
+_IDENTIFIER = re.compile(
+    r"(^|[\W_])(?i:id|uuid|zip|zipcode|postcode|postal|phone)([\W_]|$)|[a-z](Id|ID)$|(?i:(^|[\W_])key$)"
+)
 _COUNTER = re.compile(r"(^|[\W_])(no|nr|num|number|index|row|obs|case|code|serial|#)\.?$|id$", re.I)
 _TIME = re.compile(r"year|quarter|month|week|day|hour|time|period|trend|age|^t$", re.I)
 
@@ -43,7 +45,7 @@ def formula_for(
         note(f"set aside {name}: {reason} (--use keeps it)")
 
     for name in [name for name in inputs if name not in forced]:
-        if reason := _objection(str(name), rows[name]):
+        if reason := _objection(str(name), rows[name], is_alone=len(inputs) == 1):
             set_aside(name, reason)
     gaps = rows[inputs].isna()
     while (complete := ~gaps[inputs].any(axis=1)).mean() < _ROWS_TO_KEEP:
@@ -62,7 +64,7 @@ def formula_for(
     return f"{quoted(target)} ~ {' + '.join(terms)}"
 
 
-def _objection(name: str, column: pd.Series) -> str | None:
+def _objection(name: str, column: pd.Series, is_alone: bool) -> str | None:
     values = column.dropna()
     distinct = values.nunique()
     if distinct < 2:
@@ -70,7 +72,11 @@ def _objection(name: str, column: pd.Series) -> str | None:
     if len(values) < len(column) / 2:
         return f"{1 - len(values) / len(column):.0%} of it is missing"
     if values.dtype.kind in "iuf":
-        return "it looks like an identifier" if _is_identifier(name, values, distinct) else None
+        return (
+            "it looks like an identifier"
+            if not is_alone and _is_identifier(name, values, distinct)
+            else None
+        )
     if distinct == len(values) or distinct > min(_MAX_LEVELS, max(10, len(values) / 5)):
         return (
             f"it looks like an identifier or free text, with {distinct:,} different values in "
@@ -89,4 +95,4 @@ def _is_identifier(name: str, values: pd.Series, distinct: int) -> bool:
     counts_rows = (
         len(values) >= 30 and values.is_monotonic_increasing and np.ptp(values) < 1.5 * len(values)
     )
-    return bool(counts_rows or (_COUNTER.search(name) and np.ptp(values) < 2 * len(values)))
+    return bool(counts_rows or (_COUNTER.search(name) and np.ptp(values) < 1.2 * len(values)))

@@ -73,8 +73,9 @@ def read_homework(
             raise ValueError(
                 f"column {j} is {other} in {test_file}, but {name} in the training file"
             )
-    if np.ptp(training.iloc[:, -1]) == 0:
-        raise ValueError(f"{training_file} has the same {names[-1]} in every row")
+    for path, table in ((training_file, training), (test_file, test)):
+        if np.ptp(table.iloc[:, -1]) == 0:
+            raise ValueError(f"{path} has the same {names[-1]} in every row, so R² is undefined")
     return training.to_numpy(np.float64), test.to_numpy(np.float64), names
 
 

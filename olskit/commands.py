@@ -11,7 +11,7 @@ import pandas as pd
 from olskit import output
 from olskit.automatic import formula_for
 from olskit.choosing import Selection, select
-from olskit.messages import counted, note, recorded_notes
+from olskit.messages import counted, folded, note, recorded_notes
 from olskit.model import ols
 from olskit.reading import read_table
 from olskit.results import Results
@@ -106,19 +106,32 @@ def _predict(options: Namespace) -> Answer:
     labels = [name for name in design.formula.inputs if design.table[name].dtype.kind == "O"]
     new = _read(options, options.new_file, labels)
     try:
-        table = model.get_prediction(new).summary_frame(options.alpha)
+        weights = _new_weights(model, new, options.weights)
+        table = model.get_prediction(new, weights).summary_frame(options.alpha)
     except ValueError as error:
         raise ValueError(f"{options.new_file}: {error}") from None
     if gaps := int(table["mean"].isna().sum()):
         note(f"no prediction for {counted(gaps, 'row')} with a missing input")
     parts = [new.rename(columns={name: f"{name} (input)" for name in (*table, "row")}), table]
     if scale := model.log_scale:
-        own_units = model.get_prediction(new, original_scale=True).summary_frame(options.alpha)
+        own_units = model.get_prediction(new, weights, original_scale=True).summary_frame(
+            options.alpha
+        )
         parts.append(own_units.add_prefix(f"{scale.column}_"))
         note(f"the columns {scale.column}_mean and so on undo the log, with a smearing correction")
     table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     table.index = new.index.rename("row")
     return Answer(lambda: text_table(table), table, table)
+
+
+def _new_weights(model: Results, new: pd.DataFrame, name: str | None) -> Any:
+    if name is None or folded(name) in map(folded, new.columns):
+        return name
+    note(
+        f"the new rows have no {name}, so their intervals assume its median, "
+        f"{model.typical_weight:g}"
+    )
+    return model.typical_weight
 
 
 def _formula(options: Namespace, table: pd.DataFrame) -> str:
@@ -156,6 +169,8 @@ def _report(options: Namespace) -> str:
     with recorded_notes() as notes:
         table = _read(options, options.file, options.text)
         if options.formula and not options.search:
+            if options.keep or options.max_size is not None:
+                raise ValueError("with a formula, --keep and --max-size need --search")
             analysis: Results | Selection = ols(
                 _formula(options, table), table, options.weights
             ).fit()

@@ -204,6 +204,10 @@ class Results:
             self.log_scale.smearing(self.fit.resid, self.design.weights) if self.log_scale else 1.0
         )
 
+    @property
+    def typical_weight(self) -> float:
+        return 1.0 if self.design.weights is None else float(np.median(self.design.weights))
+
     def predict(self, exog: Any = None, *, original_scale: bool = False) -> pd.Series:
         """A value for every row, and NaN where an input is missing.
 
@@ -224,6 +228,11 @@ class Results:
             weights = per_row(weights, rows, "weights").to_numpy(float)
         elif exog is None:
             weights = self.design.weights
+        elif not 0.5 <= self.typical_weight <= 2:
+            note(
+                "the intervals for observations assume weight 1, but the median is "
+                f"{self.typical_weight:g}: pass weights="
+            )
         scale = self._scale(original_scale)
         return Prediction(
             self.fit.get_prediction(X, weights), index, scale, self.smearing if scale else 1.0

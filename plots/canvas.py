@@ -33,7 +33,7 @@ class _ShortNumbers(ScalarFormatter):
 
     def format_ticks(self, values: list[float]) -> list[str]:
         if len(values) > 1 and 1e5 <= max(map(abs, values)) <= 1e3 * abs(values[1] - values[0]):
-            return EngFormatter(sep="").format_ticks(values)
+            return [self.fix_minus(EngFormatter(sep="").format_eng(value)) for value in values]
         return super().format_ticks(values)
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.naive import ROOT
 
 CORE = {"numpy", "numba", "llvmlite", "scipy"}
-TABLES = {"pandas", "formulaic", "tqdm", "charset_normalizer", "jinja2", "sklearn"}
+TABLES = {"pandas", "formulaic", "tqdm", "charset_normalizer", "jinja2", "openpyxl", "sklearn"}
 MAY_IMPORT = {
     "linalg": {"linalg", "dask", *CORE},
     "selection": {"selection", "linalg", *CORE},

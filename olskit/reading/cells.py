@@ -56,8 +56,7 @@ class TextColumn:
 
         if self.words.any():
             return self._as_text(place, notes)
-        present = {int(code): self.numbers[code] for code in np.flatnonzero(self.numeric)}
-        numbers = {code: number for code, number in present.items() if number}
+        numbers = {code: n for code, n in enumerate(self.numbers) if n and not self.absent[code]}
         mark = next(iter(self.marks)) if len(self.marks) == 1 else decimal
         units = sorted({number.unit for number in numbers.values()} - {""})
         values = np.full(len(self.values), np.nan)
@@ -94,7 +93,7 @@ class TextColumn:
             if self.values[code].isalpha():
                 notes.append(
                     f"took {self.values[code]!r} in the text column {self.name} as missing "
-                    f"({self.counts[code]} of its rows); set the missing markers if it is a value"
+                    f"({self.counts[code]} of its rows)"
                 )
         if not self.keep_text and len(self.values) <= min(len(self.codes) / 2, _MANY_LEVELS):
             self._unify_spellings(notes)

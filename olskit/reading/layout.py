@@ -15,7 +15,11 @@ MAX_COLUMNS = 20_000
 SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _SAMPLE_ROWS, _SAMPLE_CELLS = 120, 2000
-_TOTALS = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert"
+    r"|sd|st\.? ?dev|std|min|max|count)[.:]?",
+    re.IGNORECASE,
+)
 _PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
 
 
@@ -38,8 +42,8 @@ class Record(NamedTuple):
         return self.extent == 1 and not parse_number(self.cells[0])
 
     @property
-    def is_total(self) -> bool:
-        return is_total(next(filter(None, self.cells)))
+    def is_summary(self) -> bool:
+        return is_summary(next(filter(None, self.cells)))
 
     def quote(self) -> str:
         text = ", ".join(filter(None, self.cells))
@@ -84,7 +88,11 @@ def find_layout(
         (i for i in range(len(rows) - 1) if not _is_title(rows, i, used, missing)), len(rows) - 1
     )
     titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
-    if len(first.cells) == used - 1 and _is_header(first.cells, rest, missing, shift=1):
+    if (
+        len(first.cells) == used - 1
+        and _is_header(first.cells, rest, missing, shift=1)
+        and _are_row_names(rest)
+    ):
         first = Record(first.line, ["", *first.cells])  # R leaves the row names' column out
     if header is None:
         header = _is_header(first.cells, rest, missing)
@@ -119,8 +127,15 @@ def data_rows(text: str, layout: Layout, notes: list[str]) -> list[Record]:
     return rows
 
 
-def is_total(cell: object) -> bool:
-    return bool(_TOTALS.fullmatch(str(cell).strip()))
+def is_summary(cell: object) -> bool:
+    return bool(_SUMMARY.fullmatch(str(cell).strip()))
+
+
+def _are_row_names(rows: list[Record]) -> bool:
+    names = {row.cells[0] for row in rows}
+    numbers = [name for name in names if parse_number(name)]
+    counting = all(name.isdigit() for name in numbers) and min(map(len, numbers), default=0) <= 1
+    return len(names) == len(rows) and counting
 
 
 def _holds_rows(cell: str, layout: Layout) -> bool:
@@ -147,6 +162,9 @@ def _usual_length(rows: list[Record]) -> int:
 
 def _find_separator(head: str) -> str:
     """The one that gives the most rows of one length, and makes numbers of the most cells."""
+    first, *lines = head[:2000].splitlines()[:13] or [""]
+    if lines and "," not in first and all("," in line and parse_number(line) for line in lines):
+        return "\t"  # one column, with decimal commas
     scores = {}
     for separator in _SEPARATORS:
         try:
@@ -156,9 +174,12 @@ def _find_separator(head: str) -> str:
         if not rows or (usual := _usual_length(rows)) < 2:
             continue
         rows = [row for row in rows[:13] if len(row.cells) == usual] or rows[-1:]
-        numeric = sum(_share_of_numbers(row.cells[:50]) for row in rows)
-        if numeric or separator != SPACES:
-            scores[separator] = len(rows) + 2 * numeric + (separator in ";\t") / 100
+        shares = [_share_of_numbers(row.cells[:50]) for row in rows]
+        if any(shares) or separator != SPACES:
+            has_header = any(shares) and not shares[0] and rows[0].filled > 1
+            scores[separator] = (
+                len(rows) * (1 + has_header) + 2 * sum(shares) + (separator in ";\t") / 100
+            )
     return max(scores, key=scores.__getitem__, default="\t")
 
 
@@ -168,21 +189,23 @@ def _share_of_numbers(cells: list[str]) -> float:
 
 
 def _is_title(rows: list[Record], index: int, width: int, missing: Collection[str]) -> bool:
-    row, below = rows[index], rows[index + 1 :]
+    row, following, rest = rows[index], rows[index + 1], rows[index + 2 :]
     if width == 1 or parse_number(row.cells[0]):
         return False
     if row.is_remark:
         return True
-    if not _is_header(below[0].cells, below[1:], missing) or not below[1:]:
-        return (
-            row.extent < width / 2 and len(row.cells) < width - 1 and below[0].line > row.line + 1
-        )
-    # A header follows, so this is a title unless the two look alike.
-    has_numbers = any(_share_of_numbers(other.cells) for other in below[1:6])
-    return has_numbers and (
-        row.filled < below[0].filled - 1
-        or len(row.cells) != len(below[0].cells)
-        or below[0].line > row.line + 1
+    set_apart = following.line > row.line + 1
+    header_follows = any(_share_of_numbers(other.cells) for other in rest[:5]) and _is_header(
+        following.cells, rest, missing
+    )
+    if not header_follows:
+        return set_apart and row.extent < width / 2 and len(row.cells) < width - 1
+    # Two rows of words alike in shape are a header and its units, unless the first has a number.
+    unlike = row.filled < following.filled - 1 or len(row.cells) != len(following.cells)
+    return (
+        set_apart
+        or unlike
+        or (bool(_share_of_numbers(row.cells)) and not _share_of_numbers(following.cells))
     )
 
 
@@ -193,6 +216,13 @@ def _is_header(
     counting = [cell for cell in cells if cell]
     if len(counting) > 2 and counting == [str(j) for j in range(len(counting))]:
         return True  # pandas' default names
+    years = [int(cell) for cell in counting[1:] if re.fullmatch(r"(19|20)\d\d", cell)]
+    if (
+        len(years) == len(counting) - 1 > 1
+        and all(0 < b - a <= 10 for a, b in pairwise(years))
+        and not parse_number(counting[0])
+    ):
+        return True  # a label, and then a column for each year
     words = numbers = 0
     for j, cell in enumerate(cells[:200], start=shift):
         column = [r.cells[j] for r in below[:20] if j < len(r.cells) and r.cells[j] not in missing]
@@ -207,7 +237,7 @@ def _is_header(
 def _end_of_table(rows: list[Record], width: int) -> int:
     """Where totals and footnotes begin. In doubt a line is a row, so that none is lost."""
     end = len(rows)
-    while width > 1 and end > 1 and (_is_sparse(rows[end - 1], width) or rows[end - 1].is_total):
+    while width > 1 and end > 1 and (_is_sparse(rows[end - 1], width) or rows[end - 1].is_summary):
         end -= 1
     body = rows[max(end - 200, 0) : end]
     numbered = all(parse_number(row.cells[0]) for row in body if row.cells[0]) and len(body) > 2
@@ -216,11 +246,13 @@ def _end_of_table(rows: list[Record], width: int) -> int:
         row = rows[start]
         set_apart = row.line - rows[start - 1].line > spacing
         prose = len(row.cells) < width and _PROSE.search(row.cells[0])
+        # A summary's label may also be somebody's name, so it is not enough by itself.
+        labelled = row.is_summary and (numbered or "total" in "".join(row.cells).lower())
         if (
             set_apart
             or prose
             or (row.is_remark and numbered)
-            or (row.is_total and not any(r.is_total for r in body))
+            or (labelled and not any(r.is_summary for r in body))
         ):
             return start
     return len(rows)

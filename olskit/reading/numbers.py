@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 
+_MONEY = r"(?:[A-Z]{0,2}\$|[€£¥₹]|EUR|USD|GBP|CHF|kr\.?|zł)"
 _DECORATED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+\u2212\u2013]?)\s*(?P<prefix>[$€£¥]?)\s*(?P<late_sign>[-\u2212]?)"
+    rf"(?P<open>\()?(?P<sign>[-+\u2212\u2013]?)\s*(?P<prefix>{_MONEY}?)\s*(?P<late_sign>[-\u2212(]?)"
     r"(?P<body>[.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?P<last_sign>-?)(?:\s*(?P<suffix>[%$€£¥]))?(?(open)\))"
+    rf"(?P<last_sign>-?)(?:\s*(?P<suffix>%|{_MONEY}))?(?P<close>\))?"
 )
+_ACCOUNTING_ZERO = re.compile(rf"({_MONEY})\s*-")
 
 
 def _grammar(point: str, thousands: str) -> re.Pattern[str]:
@@ -34,8 +36,10 @@ class Number(NamedTuple):
 
 @lru_cache(maxsize=8192)  # the layout's checks look at the same cells many times
 def parse_number(cell: str) -> Number | None:
+    if zero := _ACCOUNTING_ZERO.fullmatch(cell):
+        return Number(dict.fromkeys(_GRAMMARS, 0.0), zero[1])
     parts = _DECORATED.fullmatch(cell) if len(cell) < 400 else None
-    if not parts:
+    if not parts or cell.count("(") != cell.count(")"):
         return None
     negative = parts["open"] or parts["sign"].strip("+") or parts["late_sign"] or parts["last_sign"]
     readings = {}

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from olskit.reading.layout import SPACES, Layout, Record, data_rows, is_total
+from olskit.reading.layout import SPACES, Layout, Record, data_rows, is_summary
 from olskit.reading.source import Source
 
 
@@ -67,7 +67,7 @@ class Parser:
             )
         except (ValueError, pd.errors.ParserWarning):
             return None
-        if table.empty or _not_numbers(table) - wordy or any(map(is_total, table.iloc[-1, :2])):
+        if table.empty or _not_numbers(table) - wordy or any(map(is_summary, table.iloc[-1])):
             return None
         for j in wordy:  # a stray quote swallows lines, and a header may come again
             values = [value for value in table[j].unique() if isinstance(value, str)]

@@ -1,18 +1,16 @@
 """From a file to its text."""
 
-import io
-import zipfile
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 import numpy as np
-import pandas as pd
+
+from olskit.reading.workbook import worksheet_text
 
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 MAX_BYTES = 2 * 2**30
-MAX_WORKBOOK_BYTES = 500 * 2**20  # unpacked
 _LARGE = 2**19  # bytes
 _HEAD_LINES = 30  # beyond those, in case the lines are very long
 
@@ -31,7 +29,7 @@ class Source:
             content += b"".join(islice(file, _HEAD_LINES)) if self.is_large else file.read()
         self.path, self.encoding = path, "utf_8"
         if self.is_workbook:
-            self.head = _worksheet_text(content, sheet, notes)
+            self.head = worksheet_text(content, sheet, notes)
         else:  # a cut after a line feed may fall inside a UTF-16 character
             cut = self.is_large and len(content) < size and len(content) % 2
             self.head, self.encoding = _decode(content[:-1] if cut else content)
@@ -55,18 +53,3 @@ def _decode(content: bytes) -> tuple[str, str]:
     if match is None or "\0" in (text := str(match)):
         raise ValueError("it holds bytes that are not text (UTF-8, UTF-16, Windows-1252) or .xlsx")
     return text, match.encoding
-
-
-def _worksheet_text(content: bytes, sheet: str | None, notes: list[str]) -> str:
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        if unpacked > MAX_WORKBOOK_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_WORKBOOK_BYTES >> 20} MB; save it as CSV")
-        with pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as book:
-            names = book.sheet_names
-            cells = book.parse(sheet or 0, header=None, dtype=object, na_filter=False)
-    except Exception as error:  # a damaged workbook can fail anywhere in zipfile or openpyxl
-        raise ValueError(f"cannot read the workbook: {error}") from None
-    if sheet is None and len(names) > 1:
-        notes.append(f"read the first sheet, {names[0]!r}, of {len(names)}")
-    return str(cells.to_csv(header=False, index=False, lineterminator="\n"))

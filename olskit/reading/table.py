@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from olskit.messages import find_column, note
+from olskit.messages import find_column, listing, note
 from olskit.reading.cells import TextColumn
 from olskit.reading.layout import Layout, find_layout
-from olskit.reading.numbers import MISSING, decimal_marks, parse_number
+from olskit.reading.numbers import MISSING, Number, decimal_marks, parse_number
 from olskit.reading.parser import Parser
 from olskit.reading.source import Source
+from olskit.reading.totals import summing_rows
 
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
@@ -83,21 +84,36 @@ class _Reader:
         numeric = [column for column in numbers if all(column)]
         marks = decimal_marks(number for column in numeric for number in column)
         wordy = self.forced | {j for j, column in enumerate(numbers) if not all(column)}
-        in_doubt = (
-            not marks
-            and self.layout.separator == ";"
-            and any(n and n.ambiguous for c in numeric for n in c)
-        )
-        guess = decimal or ("," if "," in marks or in_doubt else ".")
-        table, texts = self._read_columns(guess, wordy)
+        # pandas takes 1.234 at face value, so where that is in doubt it is told of a comma.
+        in_doubt = "," in marks or (not marks and self.layout.separator == ";")
+        table, texts = self._read_columns(decimal or ("," if in_doubt else "."), wordy)
         marks = marks.union(*(column.marks for column in texts.values()))
-        if not decimal and guess == "." and "," in marks:  # then 1.234 is in doubt after all
+        if not decimal and not in_doubt and "," in marks:
             table, texts = self._read_columns(",", wordy)
-        if not decimal and (marks or self.layout.separator == ","):
-            decimal = None if len(marks) > 1 else next(iter(marks), ".")
+        decimal = decimal or self._decimal_mark(marks, numeric)
         for j, column in texts.items():
             table[j] = column.convert(decimal, self.parser.line_of, self.notes)
-        return self._label(table)
+        return self._label(self._without_totals(table))
+
+    def _decimal_mark(self, shown: set[str], numeric: list[list[Number | None]]) -> str | None:
+        """For columns that do not show their own; None if the file does not settle it."""
+        if shown or self.layout.separator == ",":
+            return None if len(shown) > 1 else next(iter(shown), ".")
+        doubtful = (n for column in numeric for n in column if n and n.ambiguous)
+        if (
+            self.layout.separator != ";"
+            and (number := next(doubtful, None))
+            and number.readings["."] < 1000
+        ):
+            self.notes.append(f"took the point in {number.readings['.']:.3f} for a decimal mark")
+        return None
+
+    def _without_totals(self, table: pd.DataFrame) -> pd.DataFrame:
+        if not (rows := summing_rows(table)):
+            return table
+        lines = listing(map(self.parser.line_of, rows))
+        self.notes.append(f"skipped line {lines}, which only adds up other rows")
+        return table.drop(index=rows).reset_index(drop=True)
 
     def _read_columns(
         self, decimal: str, wordy: set[int]
@@ -111,17 +127,21 @@ class _Reader:
 
     def _label(self, table: pd.DataFrame) -> pd.DataFrame:
         for j, cells in enumerate(self.sample):
-            padded = next((cell for cell in cells if re.fullmatch(r"0[0-9]+", cell)), None)
+            padded = next(
+                (cell for cell in cells if re.fullmatch(r"0[0-9]+(\.[0-9]+)?", cell)), None
+            )
             if padded and table[j].dtype.kind in "if":
                 self.notes.append(
-                    f"read column {self.names[j]} as numbers: {padded!r} is {int(padded)}"
+                    f"read column {self.names[j]} as numbers: {padded!r} is {float(padded):.15g}"
                 )
         header = self.layout.names
         unnamed = [j for j in table if not (header and header[j]) and table[j].isna().all()]
         table = table.drop(columns=unnamed) if unnamed else table
         first = table.columns[0] if header and table.shape[1] > 1 else None
         label = header[first].lower() if header and first is not None else None
-        if label in _ROW_NAMES and (label or table[first].is_unique):
+        if label in _ROW_NAMES and (
+            label or table[first].is_unique or table[first].dtype.kind == "i"
+        ):
             table = table.set_index(first).rename_axis(None)
             self.notes.append("took the first column as row names")
         table.columns = pd.Index([self.names[j] for j in table.columns])

@@ -16,7 +16,7 @@ from olskit.results import Results
 
 def calculator_data(model: Results) -> dict[str, Any]:
     design, fit, encoder = model.design, model.fit, model.design.encoder
-    inputs, factors, start = design.formula.inputs, design.formula.factors, typical_row(design)
+    inputs, factors, start = design.formula.inputs, design.formula.factors, _start(model)
     # Working from the mean row avoids the cancellation that a far-off intercept would bring.
     centre, first = design.X.mean(axis=0), int(design.intercept)
     scale = model.log_scale
@@ -45,11 +45,20 @@ def calculator_data(model: Results) -> dict[str, Any]:
         "spreads": fit.spread(np.nan_to_num(fit.whitened_parameters[first:])),
         "dependencies": fit.dependencies,
         "columnSizes": np.abs(design.X - centre).max(axis=0),
-        "sigma": fit.sigma,
+        "sigma": fit.sigma / model.typical_weight**0.5,
         "t": t_interval(np.zeros(1), np.ones(1), fit.df_inference, 0.05)[0, 1],
         "log": scale and {"rate": scale.rate, "offset": scale.offset, "smearing": model.smearing},
     }
     return plain(data)
+
+
+def _start(model: Results) -> dict[Any, Any]:
+    """The medians or, if tied inputs cannot take those together, the most ordinary real row."""
+    design, row = model.design, typical_row(model.design)
+    if row and model.fit.broken_dependencies(design.encode(pd.DataFrame([row]))).any():
+        ordinary = model.get_influence().hat_matrix_diag.argmin()
+        return {name: design.table[name].iloc[[ordinary]].tolist()[0] for name in row}
+    return row
 
 
 def _menu(column: pd.Series) -> dict[str, Any]:

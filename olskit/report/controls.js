@@ -16,8 +16,10 @@ function format(value, digits = 4) {
   return value.toLocaleString("en-US", wanted);
 }
 
+const label = (level) => (typeof level === "boolean" ? (level ? "True" : "False") : String(level));
+
 function menu(input, index) {
-  const options = input.levels.map((level) => element("option", { selected: level === input.start }, String(level)));
+  const options = input.levels.map((level) => element("option", { selected: level === input.start }, label(level)));
   const select = element("select", { id: `input-${index}` }, ...options);
   select.oninput = select.onchange = () => change(index, input.levels[select.selectedIndex]);
   return [select];
@@ -66,7 +68,9 @@ function drivers(prediction) {
 }
 
 function caution(prediction) {
-  if (!Number.isFinite(prediction)) return "The data give no prediction for these values.";
+  if (!Number.isFinite(prediction)) return model.dependencies.length
+    ? "No row has this combination. Inputs that are tied in the data must move together."
+    : "The model has no prediction for these values.";
   const beyond = model.inputs.filter(({ seen }, index) => seen && (row[index] < seen[0] || row[index] > seen[1]));
   return beyond.length ? `Beyond the data, and so a guess: ${beyond.map(({ name }) => name).join(", ")}.` : "";
 }
@@ -85,8 +89,8 @@ function show() {
 function reset() {
   row = [...start];
   const controls = model.inputs.map((input, index) => {
-    const label = element("label", { htmlFor: `input-${index}` }, input.name);
-    return element("div", { className: "control" }, label, ...(input.levels ? menu : slider)(input, index));
+    const name = element("label", { htmlFor: `input-${index}` }, input.name);
+    return element("div", { className: "control" }, name, ...(input.levels ? menu : slider)(input, index));
   });
   document.getElementById("controls").replaceChildren(...controls);
   show();

@@ -147,9 +147,11 @@ def _coefficients(model: Results, seed: int) -> dict[str, Any]:
     table = bootstrap(model, resamples=resamples, seed=seed).table
     table = table.assign(meaning=words.meanings(model), pvalue=model.fit.pvalues)
     slopes = table.iloc[int(model.design.intercept) :]
+    known = slopes["estimate"].notna().to_numpy()
+    slopes = slopes[known]
     picture = None
     if 0 < len(slopes) <= 60:
-        units, ax = model.design.X.std(axis=0, ddof=1), _axes(1.2 + 0.24 * len(slopes))
+        units, ax = model.design.X.std(axis=0, ddof=1)[known], _axes(1.2 + 0.24 * len(slopes))
         intervals = slopes[["lower", "upper"]].to_numpy() * units[:, None]
         label = "Effect of one standard deviation"
         picture = _picture(

@@ -13,7 +13,8 @@ def number(value: float, digits: int = 3) -> str:
         return "–"
     if value == 0 or not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
-    text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    text = f"{value:{',' if abs(value) >= 1e4 else ''}.{decimals}f}"  # a year takes no comma
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 

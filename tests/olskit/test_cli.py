@@ -110,6 +110,15 @@ def test_predict(run, sales):
     assert "no prediction for 1 row" in err
 
 
+def test_intervals_do_not_depend_on_the_unit_of_the_weights(run, sales):
+    sales.assign(w=500).to_csv("weighted.csv", index=False)
+    arguments = ("predict", "weighted.csv", "price ~ area", "--format", "csv")
+    outputs = [run(*arguments, "sales.csv").out]
+    outputs += [run(*arguments, new, "--weights", "w").out for new in ("sales.csv", "weighted.csv")]
+    plain, *weighted = (pd.read_csv(io.StringIO(out))["obs_ci_upper"] for out in outputs)
+    assert_allclose(weighted, [plain] * 2)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

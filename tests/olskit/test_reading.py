@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -104,6 +105,52 @@ def test_last_rows_with_only_a_name_are_rows(read, either_size):
     assert read("city,area\n07,80\nBonn,90\nOslo,\nSt Ives,\n").shape == (4, 2)
 
 
+SALES = "".join(f"shop {n},{n * n},{n + 0.5}\n" for n in range(1, 6))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{SALES}Total sales,55,17.5",
+        f"{SALES},55,17.5",
+        f"Gesamtergebnis,55,17.5\n{SALES}",
+        f"{SALES}\nMean,11,3.5\nSD,9.7,1.6",
+        SALES.replace("shop 4", "Subtotal,14,7.5\nshop 4") + "Subtotal,41,10\nGrand Total,55,17.5",
+    ],
+)
+def test_totals_are_not_rows(read, either_size, text):
+    with pytest.warns(olskit.DataNote, match="skipped line"):
+        assert read(f"shop,a,b\n{text}")["a"].tolist() == [1, 4, 9, 16, 25]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "name,a\nAnn,1\nTotal Wine,7\nMax,2",
+            {"name": ["Ann", "Total Wine", "Max"], "a": [1, 7, 2]},
+        ),
+        ("a;b\n1,50 kr;1,5\n2,50 kr;2,5", {"a": [1.5, 2.5], "b": [1.5, 2.5]}),
+        ("x\n1,5\n2,5", {"x": [1.5, 2.5]}),
+        ("land,2019,2020\nNO,1,2", {"land": ["NO"], "2019": [1], "2020": [2]}),
+        ("Report,2020\nx,y\n1,2", {"x": [1], "y": [2]}),
+        ('a,b\n"$(3,200.50)",1\n$ -,2', {"a": [-3200.5, 0], "b": [1, 2]}),
+    ],
+)
+def test_small_tables_that_invite_a_wrong_guess(read, text, expected):
+    assert read(text).to_dict("list") == expected
+
+
+def test_a_workbooks_own_types_and_merged_labels(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["g", "typed", "text"], ["a", 2.125, "1,5"], [None, 3.125, "2,5"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(path := tmp_path / "book.xlsx")
+    expected = {"g": ["a", "a"], "typed": [2.125, 3.125], "text": [1.5, 2.5]}
+    assert olskit.read_table(path).to_dict("list") == expected
+
+
 def test_north_america(read):
     text = "region,y\nEU,1\nNA,2\nNA,3\n"
     with pytest.warns(olskit.DataNote, match="took 'NA' in the text column region as missing"):
@@ -139,6 +186,7 @@ def test_options_settle_what_is_ambiguous(read):
         ),
         ("a,b\n5%,2\n0.07,3\n", "where other numbers are in %"),
         ("1,x,3\n4,5,6\n7,8,9\n", "line 1 .* both words and numbers"),
+        ("height,weight\n151,61,5\n160,70,5\n", "line 2 has 3 cells"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
         (b"PK\x03\x04 torn", "cannot read the workbook"),

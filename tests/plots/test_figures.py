@@ -61,3 +61,7 @@ def test_many_rows_make_few_marks(rng):
     x, y = rng.normal(size=(2, 300_000))
     figure = plots.diagnostics(x, y, y, x**2 / 1e5, y**2, 2)
     assert max(len(marks.get_offsets()) for ax in figure.axes for marks in ax.collections) <= 4000
+
+
+def test_large_values_get_short_labels():
+    assert "200k" in texts(plots.actual_vs_predicted([0, 4e5], [0, 4e5]))
