@@ -175,6 +175,8 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
     """Return the best model of each size, and the size of the simple model."""
     heading("Task 4: the best K variables")
     best, greedy = modelsBySize(data), modelsBySize(data, "forward")
+    if len(best) < 2:
+        raise ValueError("task 4 needs at least three variables that are independent")
     short = {K: best[K][1] - greedy[K][1] for K in best if best[K][1] - greedy[K][1] > 1e-9}
     print("   K   best R²   forward   best columns")
     for K, (_, r2, columns) in best.items():
@@ -191,18 +193,19 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
     _, top, columns = discoverBestModel(data)
     # Chosen on the training file alone: the smallest model with 95% of the highest R².
     simple = min(K for K in best if best[K][1] >= 0.95 * top)
+    steps = np.diff(r2s(best))
     answer(
         "How does R² behave as K grows?",
-        f"It never falls, since a new variable can always be given slope 0, so the highest is "
-        f"{top:.3f} at K = {len(columns)}. From {best[2][1]:.3f} at K = 2 it gains "
-        f"{best[simple][1] - best[2][1]:.3f} by K = {simple}, and the other "
-        f"{len(columns) - simple} variables together add {top - best[simple][1]:.3f}.",
+        f"It never falls, since a new variable can always be given slope 0. It goes from "
+        f"{best[2][1]:.3f} at K = 2 to its highest, {top:.3f}, at K = {len(columns)}. The third "
+        f"variable adds {steps[0]:.4f} and the last {steps[-1]:.4f}, and everything after "
+        f"K = {simple} together adds {top - best[simple][1]:.4f}.",
     )
     answer(
         "Which simple model explains most of the data?",
-        f"{listed(best[simple][2], names)}. These {simple} are the fewest that reach 95% of the "
-        f"highest training R² ({best[simple][1]:.3f} of {top:.3f}). The p-values below ignore "
-        "the search that picked them, so they flatter the model.",
+        f"{listed(best[simple][2], names)}. Of the models above, this is the smallest with 95% of "
+        f"the highest training R² ({best[simple][1]:.3f} of {top:.3f}). The p-values below ignore "
+        "the search that picked it, so they flatter the model.",
     )
     printCoefficients(data, best[simple][2], names)
     return best, simple

@@ -7,7 +7,18 @@ subtracted from it, the power of two that then scales it, and a running checksum
 import numpy as np
 
 from linalg.jit import helper, inline, row_kernel
-from linalg.simd import LANES, Floats, aligned_zeros, fma, load, load_down, padded, store, total
+from linalg.simd import (
+    LANES,
+    Floats,
+    aligned_zeros,
+    fma,
+    if_above,
+    load,
+    load_down,
+    padded,
+    store,
+    total,
+)
 
 BLOCK_ROWS = 192
 PANEL = 4  # columns that the kernels work on at once
@@ -89,11 +100,15 @@ def load_block(
         shift, scale = frame[SHIFT, column], frame[SCALE, column]
         checksum = load(block, 0, 0) * 0.0
         for i in range(0, rows, LANES):
-            values = load(block, 0, i) * scale
+            root = load(block, 0, i)
+            values = root * scale
+            witness = values
             if column > 0:
-                values = values * (load(block, column, i) - shift)
+                shifted = load(block, column, i) - shift
+                # A row of no weight still has a residual, so it counts in the checksum.
+                values, witness = values * shifted, if_above(root, 0.0, values, scale) * shifted
             store(values, block, column, i)
-            checksum = fma(values, load(_PROBE, i), checksum)
+            checksum = fma(witness, load(_PROBE, i), checksum)
         # Fading the past makes the checksum depend on the order of the blocks.
         frame[CHECKSUM, column] = frame[CHECKSUM, column] * (1.0 - 2.0**-16) + total(checksum)
     return rows

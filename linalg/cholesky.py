@@ -57,17 +57,11 @@ def _add_totals(sums: tuple[Pack, ...], gram: Floats, row: int, column: int) -> 
 
 
 @kernel
-def cholesky(gram: Floats, size: int) -> bool:
-    """Overwrite `gram` with R, where R'R = gram; return whether it was positive definite.
-
-    A pivot that is not positive leaves a row of zeros.
-    """
-    definite = True
+def cholesky(gram: Floats, size: int) -> None:
+    """Overwrite `gram` with R, where R'R = gram. A pivot that is not positive leaves zeros."""
     for j in range(size):
         for k in range(j):
             add_row(gram, j, -gram[k, j], gram, k, j, size)
         inverse = 1.0 / np.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0
-        definite &= inverse > 0
         for k in range(size):
             gram[j, k] = gram[j, k] * inverse if k >= j else 0.0
-    return definite

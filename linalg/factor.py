@@ -1,7 +1,7 @@
 """One pass over the rows yields the factor: a small triangle that stands in for all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def matches(rows: Rows, factor: Factor) -> bool:
         return frame, frame
 
     _, frame = _combine_segments(rows, checksum, lambda first, _: first)
-    return np.array_equal(frame[CHECKSUM], factor.frame[CHECKSUM])
+    return np.array_equal(frame[CHECKSUM], factor.frame[CHECKSUM], equal_nan=True)
 
 
 def unit_scales(largest: Floats) -> Floats:
@@ -157,10 +157,11 @@ def _cholesky_factor(rows: Rows, frame: Floats) -> Factor:
 
     with np.errstate(all="ignore"):
         gram, summed = _combine_segments(rows, accumulate, np.ndarray.__iadd__)
-    cholesky(gram, size)
-    factor = Factor(gram, summed, rows.nobs, rows.log_weight_sum)
-    # Cholesky turns a NaN pivot into zeros; the checksums still show it.
-    return factor if np.isfinite(summed).all() else replace(factor, triangle=gram * np.nan)
+    if np.isfinite(gram.diagonal()).all():
+        cholesky(gram, size)
+    else:  # for the caller to look into
+        gram[:] = np.nan
+    return Factor(gram, summed, rows.nobs, rows.log_weight_sum)
 
 
 METHODS = {"qr": _householder_factor, "normal": _cholesky_factor}

@@ -16,8 +16,10 @@ from linalg.blocks import SCALE, SHIFT
 from linalg.factor import factor_rows, matches
 from linalg.rows import Rows, as_matrix, as_numbers, as_vector
 from linalg.simd import Floats
-from linalg.solution import Solution, residuals, solve_factor
+from linalg.solution import Solution, residuals, solve_factor, solve_rows
 from linalg.triangle import COEFFICIENT, KEPT, NOISE, NORM, PARAM, UNIT_BSE, VARIANCE
+
+_NEGLIGIBLE = 1e-9
 
 
 class RankWarning(UserWarning):
@@ -65,7 +67,7 @@ class Fit:
     def __init__(self, solution: Solution, rows: Rows | None = None) -> None:
         self.solution, self._rows = solution, rows
         self.factor = factor = solution.factor
-        self.intercept = factor.intercept
+        self.intercept = self.centred = factor.intercept
         self.nobs = factor.nobs
         self.rank = solution.rank
         self.df_model = self.rank - self.intercept
@@ -78,8 +80,17 @@ class Fit:
         self.params: Floats = solution.table[PARAM, self._shown].copy()
 
     def __repr__(self) -> str:
-        kind = "R²" if self.intercept else "uncentred R²"
+        kind = "R²" if self.centred else "uncentred R²"
         return f"<Fit of {self.nobs} rows, rank {self.rank}, {kind} {self.rsquared:.4f}>"
+
+    def centre_if_constant_is_spanned(self) -> None:
+        """Judge the fit against the mean if columns, such as dummies, stand in for an intercept."""
+        if self.centred:
+            return
+        with_ones = solve_rows(self.rows, True, "qr")
+        if with_ones.rank == self.rank:
+            self.centred, self.df_model = True, self.rank - 1
+            self._explained_norm = with_ones.explained_norm / with_ones.factor.y_scale
 
     # Sums of squares
 
@@ -118,12 +129,12 @@ class Fit:
 
     @property
     def rsquared_kind(self) -> str:
-        return "centred" if self.intercept else "uncentred"
+        return "centred" if self.centred else "uncentred"
 
     @property
     def rsquared_adj(self) -> float:
         unexplained = _ratio(self._residual_norm, self._total_norm) ** 2
-        return criteria.adjusted_rsquared(unexplained, self.nobs - self.intercept, self.df_resid)
+        return criteria.adjusted_rsquared(unexplained, self.nobs - self.centred, self.df_resid)
 
     @property
     def _total_norm(self) -> float:
@@ -183,16 +194,21 @@ class Fit:
     def bic(self) -> float:
         return -2 * self.llf + criteria.penalty("bic", self.rank, self.nobs)
 
-    def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
-        """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
-        matrix = np.atleast_2d(np.asarray(restrictions, dtype=np.float64))
+    def combine(self, combinations: ArrayLike) -> tuple[Floats, Floats]:
+        """`combinations @ params`, and its `spread`. Aliased parameters may be left out as 0."""
+        matrix = np.atleast_2d(np.asarray(combinations, dtype=np.float64))
         if matrix.shape[1] != len(self.params):
             raise ValueError(
-                f"each restriction needs {len(self.params)} entries, one a coefficient"
+                f"each restriction needs {len(self.params)} entries, one for each coefficient"
             )
         used = matrix.any(axis=0)
-        misses = matrix[:, used] @ self.params[used] - np.asarray(values, dtype=np.float64)
-        spread = self.spread(matrix[:, used] @ self.whitened_parameters[used])
+        whitened = matrix[:, used] @ self.whitened_parameters[used]
+        return matrix[:, used] @ self.params[used], self.spread(whitened)
+
+    def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
+        """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
+        effects, spread = self.combine(restrictions)
+        misses = effects - np.asarray(values, dtype=np.float64)
         fvalue = _ratio(_mahalanobis(misses, spread), len(misses))
         pvalue = f_tail(fvalue, len(misses), self.df_inference)
         return FTest(fvalue, pvalue, len(misses), self.df_inference)
@@ -225,12 +241,12 @@ class Fit:
         made_of, frame = {}, self.factor.frame
         for j in np.flatnonzero(table[KEPT, self._shown] == 0) + first:
             shares = np.abs(root[j, :j]) * table[NORM, :j]
-            parts = shares > 1e-9 * table[NORM, j] + 100 * table[NOISE, j]
-            # The shifts leave a constant over, unless they cancel to within its rounding.
+            # A column takes part if its share stands well clear of the coefficients' rounding.
+            parts = shares > _NEGLIGIBLE * table[NORM, j] + 100 * table[NOISE, j]
+            # The intercept does if the shifts leave a constant over, beyond what they could lose.
             shifts = np.abs(root[j, : j + 1] * frame[SCALE, : j + 1] * frame[SHIFT, : j + 1]).sum()
-            parts[:1] = abs(root[j, self.factor.columns + 1]) > 1e-9 * shifts + 1e-9 * table[
-                NORM, j
-            ] / math.sqrt(self.nobs)
+            typical = table[NORM, j] / math.sqrt(self.nobs)
+            parts[:1] = abs(root[j, self.factor.columns + 1]) > _NEGLIGIBLE * (shifts + typical)
             made_of[int(j - first)] = [int(k - first) for k in np.flatnonzero(parts)]
         return made_of
 
@@ -277,7 +293,7 @@ class Fit:
     def predict(self, X: ArrayLike) -> Floats:
         """One value for each row of X; NaN for a row that holds one."""
         framed = self._in_frame(X)
-        if self.df_model < self.factor.columns and (broken := self.broken_dependencies(X)).any():
+        if self.rank < len(self.params) and (broken := self.broken_dependencies(X)).any():
             warnings.warn(
                 f"row {np.argwhere(broken)[0, 0]} breaks a dependency that held among the fitted "
                 "columns; its prediction takes the aliased coefficients to be zero",

@@ -62,6 +62,8 @@ def ols(
         rows = Rows(X, y, weights)
         _check_counts(rows.nobs, rows.columns + bool(intercept))
         fit = Fit(solve_rows(rows, bool(intercept), method), rows)
+    if names is not None and len(names) != fit.factor.columns:
+        raise ValueError(f"there are {len(names)} names for {fit.factor.columns} columns")
     if fit.rank < len(fit.params):
         warnings.warn(describe_aliasing(fit, names), RankWarning, stacklevel=2)
     return fit
@@ -74,8 +76,10 @@ def quiet_ols(X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | 
 
 
 def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
-    labels = names or [f"column {j}" for j in range(fit.factor.columns)]
-    labels = ["the intercept"] * fit.intercept + list(labels)
+    labels = ["the intercept"] * fit.intercept
+    labels += (
+        [f"column {j}" for j in range(fit.factor.columns)] if names is None else map(str, names)
+    )
     causes = [
         f"{labels[j]} is a linear combination of {', '.join(labels[k] for k in others)}"
         if others

@@ -31,6 +31,8 @@ class RobustFit(Fit):
         if (cov_type == "cluster") != (groups is not None):
             raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
         super().__init__(fit.solution, fit.rows)
+        if fit.centred:
+            self.centre_if_constant_is_spanned()
         self.cov_type = cov_type
         scores, self.pinned, self._pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
         correction = 1.0 if self.df_resid else math.nan
@@ -54,7 +56,13 @@ class RobustFit(Fit):
 
     @property
     def fvalue(self) -> float:
-        slopes = np.flatnonzero(~np.isnan(self.params))[self.intercept :]
+        slopes = ~np.isnan(self.params)
+        if self.intercept:
+            slopes[0] = False
+        elif self.centred:
+            slopes &= np.ptp(self.rows.X, axis=0) > 0
+        if slopes.sum() != self.df_model:  # dummies that only imply a constant
+            return math.nan
         return self.f_test(np.eye(len(self.params))[slopes]).fvalue
 
     def spread(self, whitened: Floats) -> Floats:

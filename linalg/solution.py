@@ -29,6 +29,7 @@ from linalg.triangle import (
 
 # Past this condition (a variance inflation factor of 40,000) standard errors lose their 13th digit.
 _MAX_CONDITION = 200.0
+_MAX_NORMAL_CONDITION = 2e10
 _TOLERANCE = {"qr": 2e-13, "normal": 1e-10}
 _FEW_CELLS = 4096  # refining this many takes microseconds
 
@@ -80,8 +81,13 @@ def solve_rows(rows: Rows, intercept: bool, method: str) -> Solution:
     # The normal equations cannot tell a dependent column from a nearly dependent one.
     rank_in_doubt = method == "normal" and solution.rank < rows.columns + intercept
     if solution.condition > _MAX_CONDITION or rank_in_doubt:
-        return _solve_precisely(rows, solution.factor)
-    if _estimated_error(solution, method, rows) > _TOLERANCE[method]:
+        solution = _solve_precisely(rows, solution.factor)
+        if method == "normal" and solution.condition > _MAX_NORMAL_CONDITION:
+            raise ValueError(
+                f"at a condition of {solution.condition:.0e} the normal equations cannot promise "
+                "8 digits: use QR, and consider dropping a column"
+            )
+    elif _estimated_error(solution, method, rows) > _TOLERANCE[method]:
         _refine(rows, solution)
     return solution
 

@@ -10,6 +10,8 @@ from linalg.rows import Rows
 
 
 def factor_blocks(blocks: Iterable[Sequence[Any]], intercept: bool) -> Factor:
+    if not isinstance(blocks, Iterable):
+        raise ValueError("y is missing, and X is not an iterable of blocks")
     merged, first_row = None, 0
     for number, block in enumerate(blocks):
         if not isinstance(block, tuple | list) or len(block) not in (2, 3):

@@ -15,15 +15,15 @@ from olskit.messages import note
 from olskit.results import Results
 
 
-def anova_lm(*models: Results, typ: int | str = 1) -> pd.DataFrame:
+def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFrame:
     """For one model, a row for each term; for several, F tests of each against the one before.
 
     `typ` 1 adds the terms in the order written; 2 tests each given all that do not contain it.
     """
     if not models or not all(isinstance(model, Results) for model in models):
         raise ValueError("anova_lm takes fitted models, such as ols(...).fit()")
-    if typ not in (1, 2, "I", "II"):
-        raise ValueError(f"typ must be 1 or 2, not {typ!r}")
+    if typ not in (1, 2, "I", "II") or test != "F":
+        raise ValueError(f"typ must be 1 or 2 and test 'F', not {typ!r} and {test!r}")
     if any(model.cov_type != "nonrobust" for model in models):
         note("an ANOVA assumes equal variances; test_term uses the robust standard errors")
     if len(models) > 1:

@@ -1,6 +1,7 @@
 """The bundled Boston housing data, and the checks on files in the homework's format."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,9 @@ def read_homework(
 
 
 def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    table = read_table(path)
+    with warnings.catch_warnings():  # without a header, the homework's own names apply
+        warnings.filterwarnings("ignore", ".*found no header")
+        table = read_table(path)
     standard = {folded(name): name for name in NAMES}
     table = table.rename(columns=lambda name: standard.get(folded(name), name))
     if sorted(table.columns) == sorted(NAMES):

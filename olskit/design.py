@@ -116,10 +116,18 @@ class Design:
         return as_floats(evaluate(factor, table, self.encoder.learned), factor, table)
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
-        """Some of the terms, coded the same way, on the same rows."""
+        """Some of the terms, on the same rows."""
+        return self.recoded(self.encoder.restricted(terms))
+
+    def recoded(self, encoder: Encoder) -> "Design":
         design = copy.copy(self)
-        design.encoder = self.encoder.restricted(terms)
-        design.X = self.X[:, self.columns_of(design.encoder.columns)]
+        design.encoder = encoder
+        if (
+            encoder.blocks != self.encoder.blocks
+            or list(encoder.blocks) != list(self.encoder.blocks)
+            or encoder.learned is not self.encoder.learned
+        ):
+            design.X = encoder.encode(self.table, self.index)
         return design
 
     def columns_of(self, terms: Iterable[Term]) -> list[int]:
@@ -128,10 +136,18 @@ class Design:
     def find_term(self, name: str) -> Term:
         """The term of this name; a column's name will do if one term alone is made from it."""
         names = {term.name: term for term in self.formula.terms}
-        for term in self.formula.terms:
-            inputs = {column for factor in term.factors for column in factor.expression.columns}
-            if name not in names and inputs == {name}:
-                return term
+        made_from = [
+            term
+            for term in self.formula.terms
+            if name not in names
+            and {c for f in term.factors for c in f.expression.columns} == {name}
+        ]
+        if len(made_from) > 1:
+            raise ValueError(
+                f"{name} could mean any of the terms {listing(t.name for t in made_from)}"
+            )
+        if made_from:
+            return made_from[0]
         try:
             return names[find_column(name, names)]
         except ValueError:
@@ -139,16 +155,24 @@ class Design:
                 f"there is no term {name!r}; the terms are {listing(names, 20)}"
             ) from None
 
+    def scored_rows(self, data: Any) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows of other data that can be scored, and their responses."""
+        data = as_frame(data)
+        table, complete = _take_columns(data, self.formula.columns)
+        if not complete.all():
+            note(f"did not score {counted((~complete).sum(), 'row')} with missing values")
+        return data[complete], self.response(table)
+
     def encode(self, data: pd.DataFrame) -> np.ndarray:
         """The design matrix of new rows, matched by name. A row with a gap is all NaN."""
-        table, complete = take_columns(data, self.formula.inputs)
+        table, complete = _take_columns(data, self.formula.inputs)
         X = np.full((len(data), len(self.encoder.names)), np.nan)
         if complete.any():
             X[complete] = self.encoder.encode(table, data.index[complete])
         return X
 
 
-def take_columns(
+def _take_columns(
     data: pd.DataFrame, names: Sequence[Any]
 ) -> tuple[dict[Any, pd.Series], np.ndarray]:
     """The complete rows of these columns, and which rows they are."""

@@ -12,8 +12,8 @@ from linalg.regression import quiet_ols
 
 
 class Influence:
-    def __init__(self, fit: linalg.Fit, index: pd.Index, names: pd.Index) -> None:
-        self.arrays, self._index, self._names = influence.Influence(fit), index, names
+    def __init__(self, fit: linalg.Fit, index: pd.Index) -> None:
+        self.arrays, self._index = influence.Influence(fit), index
 
     @property
     def hat_matrix_diag(self) -> np.ndarray:
@@ -45,8 +45,8 @@ class Influence:
         return self.arrays.dffits, 2 * (self.arrays.fit.rank / self.arrays.fit.nobs) ** 0.5
 
     @property
-    def dfbetas(self) -> pd.DataFrame:
-        return pd.DataFrame(self.arrays.dfbetas, self._index, self._names)
+    def dfbetas(self) -> np.ndarray:
+        return self.arrays.dfbetas
 
     def summary_frame(self) -> pd.DataFrame:
         columns = {
@@ -61,6 +61,6 @@ class Influence:
 
 def variance_inflation_factor(exog: Any, exog_idx: int) -> float:
     """1 / (1 - R²) of one column on the others and an intercept; NaN for a constant."""
-    columns = np.asarray(exog, dtype=np.float64)
+    columns = linalg.as_matrix(exog)
     fit = quiet_ols(np.delete(columns, exog_idx, axis=1), columns[:, exog_idx], intercept=True)
     return fit.tss / fit.ssr if fit.ssr else np.inf if fit.tss else np.nan

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import plots
-from olskit.design import Design, as_frame, take_columns
+from olskit.design import Design
 from olskit.messages import find_column
 
 if TYPE_CHECKING:
@@ -74,10 +74,7 @@ class ModelPlots:
 
     def predictions(self, data: Any = None, ax: Any = None) -> Any:
         """Actual against predicted, on the fitted rows or on others."""
-        actual = self.design.y
-        if data is not None:
-            table, complete = take_columns(data := as_frame(data), self.design.formula.columns)
-            actual, data = self.design.response(table), data[complete]
+        data, actual = (None, self.design.y) if data is None else self.design.scored_rows(data)
         return plots.actual_vs_predicted(
             actual, self.model.predict(data), name=self.response, ax=ax
         )

@@ -13,24 +13,35 @@ from olskit.formula.parsing import Factor
 from olskit.results import Results
 
 
-def ols(formula: str, data: Any, weights: Any = None, subset: Any = None) -> "Model":
+def ols(
+    formula: str, data: Any, weights: Any = None, subset: Any = None, missing: str = "drop"
+) -> "Model":
     """A linear model of `data`, a DataFrame. Call `.fit()` on it.
 
     `weights` is a column's name or a value for each row; `subset` a mask or labels of rows.
+    `missing="raise"` refuses rows with missing values, instead of leaving them out.
     """
     data = as_frame(data)
     parsed = read_formula(formula, data, weights)
     if subset is not None:
-        weights = None if weights is None else per_row(weights, data, "weights").loc[subset]
-        data = data.loc[subset]
-    return Model(parsed, data, weights)
+        weights = None if weights is None else per_row(weights, data, "weights")
+        try:
+            data, weights = data.loc[subset], None if weights is None else weights.loc[subset]
+        except (KeyError, IndexError) as error:
+            raise ValueError(f"subset does not match the data's rows: {error}") from None
+    return Model(parsed, data, weights, missing)
 
 
 wls = ols
 
 
 class Model:
-    def __init__(self, formula: Formula, data: pd.DataFrame, weights: Any = None) -> None:
+    def __init__(
+        self, formula: Formula, data: pd.DataFrame, weights: Any = None, missing: str = "drop"
+    ) -> None:
+        if missing != "drop" and (gaps := data[formula.columns].isna().stack()).any():
+            row, name = gaps.index[gaps.argmax()][0], gaps.index[gaps.argmax()][-1]
+            raise ValueError(f"{name} is missing at row {row}")
         self._data, self._weights = data.copy(deep=False), weights
         self.design = Design(formula, data, weights)
 
@@ -47,16 +58,20 @@ class Model:
         if options:
             raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
         if groups is not None:
-            given_for_used = not isinstance(groups, str) and len(groups) == len(design.y)
-            data = self._data.iloc[design.positions] if given_for_used else self._data
-            clusters = per_row(groups, data, "groups")
-            used = clusters if given_for_used else clusters.iloc[design.positions]
-            if used.hasnans:
-                weights = design.weights if given_for_used else self._weights
-                design = Design(design.formula, data, weights, {"the clusters": clusters})
-                used = clusters.iloc[design.positions]
-            groups = pd.factorize(used)[0]
+            design, groups = self._clustered(groups)
         return self._results(design, cov_type=cov_type, groups=groups, use_t=use_t, method=method)
+
+    def _clustered(self, groups: Any) -> tuple[Design, np.ndarray]:
+        """The design without any row that has no cluster, and the clusters' numbers."""
+        design, data, weights = self.design, self._data, self._weights
+        if not isinstance(groups, str) and len(groups) == len(design.y) < len(data):
+            # As in statsmodels, they may be given for just the rows that are used.
+            groups = per_row(groups, data.iloc[design.positions], "groups").to_numpy()
+            groups = pd.Series(groups, design.positions).reindex(range(len(data))).to_numpy()
+        clusters = per_row(groups, data, "groups")
+        if clusters.iloc[design.positions].hasnans:
+            design = Design(design.formula, data, weights, {"the clusters": clusters})
+        return design, pd.factorize(clusters.iloc[design.positions])[0]
 
     def _results(self, design: Design, **options: Any) -> Results:
         return Results(design, **options)
@@ -65,24 +80,26 @@ class Model:
 class OLS(Model):
     """A model from a response and a table of columns, as `statsmodels.api.OLS` takes them.
 
-    There is an intercept only if a column is all ones: see `add_constant`.
+    Nothing is added: for an intercept, see `add_constant`.
     """
 
-    def __init__(self, endog: Any, exog: Any, weights: Any = None) -> None:
+    def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
         table = as_frame(pd.DataFrame(exog))
-        if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1:
-            endog = endog.iloc[:, 0]
+        if np.shape(endog)[1:] == (1,):
+            endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
         if isinstance(endog, pd.Series) and not isinstance(exog, pd.DataFrame | pd.Series):
             table = table.set_axis(endog.index) if len(table) == len(endog) else table
         self._columns = list(table.columns)
-        self._constant = next((name for name in table if (table[name] == 1).all()), None)
+        self._constant = next(
+            (name for name in table.columns[:1] if table[name].isin([1]).all()), None
+        )
         table = table.astype({name: float for name in table if table[name].dtype.kind == "b"})
         name = str(getattr(endog, "name", None) or "y")
         response = Factor(name, column(f"{name} (response)" if name in table else name))
         terms = [Term((Factor(str(c), column(c)),)) for c in table if c != self._constant]
         formula = Formula("", response, (), self._constant is not None).with_terms(terms)
         table[response.expression.value] = per_row(endog, table, "endog")
-        super().__init__(formula, table, weights)
+        super().__init__(formula, table, weights, missing)
 
     def _results(self, design: Design, **options: Any) -> Results:
         own = {str(name): name for name in self._columns}
@@ -93,13 +110,11 @@ class OLS(Model):
 WLS = OLS
 
 
-def add_constant(data: Any) -> Any:
-    """The columns with `const`, a column of ones, in front."""
-    if isinstance(data, pd.DataFrame | pd.Series):
-        table = pd.DataFrame(data)
-        return (
-            table
-            if "const" in table
-            else pd.concat([pd.Series(1.0, table.index, name="const"), table], axis=1)
-        )
-    return np.column_stack([np.ones(len(data)), data])
+def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
+    """The columns and `const`, all ones; unless one is constant already and that is to skip."""
+    table = pd.DataFrame(data).copy()
+    constant = (table.nunique() == 1) & (table != 0).all()
+    # In a single row, such as one to predict, every column looks constant.
+    if has_constant == "add" or not (constant.any() if len(table) > 1 else "const" in table):
+        table.insert(0 if prepend else table.shape[1], "const", 1.0, allow_duplicates=True)
+    return table if isinstance(data, pd.DataFrame | pd.Series) else table.to_numpy()

@@ -1,6 +1,5 @@
 """A fitted model on named data: `linalg`'s numbers, with labels."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,18 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
-from formulaic.utils.constraints import LinearConstraints
 
 import linalg
 from linalg import metrics
-from linalg.fit import FTest
-from linalg.regression import describe_aliasing
+from linalg.fit import FTest, t_interval
+from linalg.regression import describe_aliasing, quiet_ols
 from linalg.robust import RobustFit
 from olskit.assumptions import Assumptions, check_assumptions
-from olskit.design import Design, as_frame, per_row, take_columns
+from olskit.claims import read_claims
+from olskit.design import Design, as_frame, per_row
 from olskit.diagnostics import Influence
-from olskit.messages import counted, listing, note
+from olskit.messages import listing, note
 from olskit.scales import LogScale, log_scale
 from olskit.summary import Summary
 
@@ -44,7 +42,7 @@ class Prediction:
         self._raw, self._index, self._scale, self._smearing = framed, index, scale, smearing
         self.predicted_mean = self._back(framed.predicted_mean, smearing)
         slope = 1.0 if scale is None else scale.rate * (self.predicted_mean + scale.offset)
-        self.se_mean = framed.se_mean * slope
+        self.se_mean, self.se_obs = framed.se_mean * slope, framed.se_obs * slope
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> np.ndarray:
         # Quantiles pass through the exponential unchanged; only a mean needs the correction.
@@ -117,9 +115,10 @@ class Results:
         self._positional, self.remarks = positional, list(remarks)
         with warnings.catch_warnings(action="ignore", category=linalg.RankWarning):
             self.fit = linalg.ols(design.X, design.y, design.intercept, design.weights, method)
+        self.fit.centre_if_constant_is_spanned()
         if self.fit.rank < len(self.names):
             self._remark(describe_aliasing(self.fit, design.encoder.names), linalg.RankWarning)
-        cov_type = cov_type.upper() if cov_type.lower().startswith("hc") else cov_type
+        cov_type = str(cov_type).replace("hc", "HC")
         if cov_type != "nonrobust" or groups is not None:
             self.fit = robust = RobustFit(self.fit, cov_type, groups, use_t)
             if len(robust.pinned):
@@ -155,18 +154,18 @@ class Results:
 
     def f_test(self, restrictions: Any) -> FTest:
         """Test claims such as "rm = 0, nox = -dis", or that `restrictions @ params` is zero."""
-        if not isinstance(restrictions, str):
-            return self.fit.f_test(restrictions)
-        names = [str(name) for name in self.names]
-        try:
-            spec = re.sub(r"(^|[=,])\s*-", r"\1 0 -", restrictions)  # formulaic has no sign there
-            parsed = LinearConstraints.from_spec(spec, variable_names=names)
-        except (FormulaicError, KeyError, RuntimeError):
-            raise ValueError(
-                f"cannot read {restrictions!r} as linear claims about {listing(names)}; "
-                "put a name with brackets in backticks"
-            ) from None
-        return self.fit.f_test(parsed.constraint_matrix, parsed.constraint_values)
+        return self.fit.f_test(*read_claims(restrictions, [str(name) for name in self.names]))
+
+    def t_test(self, restrictions: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """Test the same kind of claims one at a time."""
+        matrix, values = read_claims(restrictions, [str(name) for name in self.names])
+        effects, spread = self.fit.combine(matrix)
+        errors = np.hypot.reduce(spread, axis=1)
+        tests = [self.fit.f_test(row, value) for row, value in zip(matrix, values, strict=True)]
+        columns = [effects, errors, (effects - values) / errors, [test.pvalue for test in tests]]
+        columns += list(t_interval(effects, errors, self.fit.df_inference, alpha).T)
+        names = ["effect", "sd", "tvalue", "pvalue", "lower", "upper"]
+        return pd.DataFrame(dict(zip(names, columns, strict=True)))
 
     def test_term(self, name: str) -> FTest:
         """Test that every coefficient of a term, such as a whole factor, is zero."""
@@ -177,10 +176,13 @@ class Results:
     # Diagnostics
 
     def get_influence(self) -> Influence:
-        return Influence(self.fit, self.design.index, self.names)
+        return Influence(self.fit, self.design.index)
 
     def vif(self) -> pd.Series:
-        return pd.Series(self.fit.vif, self.names[self.design.intercept :], name="vif")
+        design, fit = self.design, self.fit
+        if not design.intercept:
+            fit = quiet_ols(design.X, design.y, True, design.weights)
+        return pd.Series(fit.vif, self.names[design.intercept :], name="vif")
 
     def check_assumptions(self) -> Assumptions:
         return check_assumptions(self.design, self.fit)
@@ -242,13 +244,8 @@ class Results:
         """The errors on `data`, beside those of always predicting the training mean."""
         scale, design = self._scale(original_scale), self.design
         trained = scale.back(design.y) if scale else design.y
-        actual, rows = trained, None
-        if data is not None:
-            table, complete = take_columns(rows := as_frame(data), design.formula.columns)
-            if not complete.all():
-                note(f"did not score {counted((~complete).sum(), 'row')} with missing values")
-            actual, rows = design.response(table), rows[complete]
-            actual = scale.back(actual) if scale else actual
+        rows, actual = (None, design.y) if data is None else design.scored_rows(data)
+        actual = scale.back(actual) if scale else actual
         baseline = np.full(len(actual), np.average(trained, weights=design.weights))
         predictions = {
             "model": self.predict(rows, original_scale=original_scale),
@@ -264,15 +261,26 @@ class Results:
         return self.log_scale if original else None
 
     def _frame(self, exog: Any) -> pd.DataFrame:
-        if self._positional is None or isinstance(exog, pd.DataFrame | dict):
+        """New rows as a table. For `OLS`, columns that lack the fitted names go by position."""
+        names, inputs = self._positional, self.design.formula.inputs
+        if isinstance(exog, pd.Series) and [exog.name] == inputs:
+            exog = exog.to_frame()
+        if names is None:
             return as_frame(exog)
-        values = np.asarray(exog)
-        values = values.reshape(-1, 1) if len(self._positional) == 1 else np.atleast_2d(values)
-        if values.shape[1] != len(self._positional):
-            raise ValueError(
-                f"the model has {len(self._positional)} columns, not {values.shape[1]}"
+        if not isinstance(exog, pd.DataFrame | dict) or not any(name in exog for name in inputs):
+            values = np.asarray(exog)
+            values = values.reshape(-1, 1) if len(names) == 1 else np.atleast_2d(values)
+            if values.shape[1] != len(names):
+                raise ValueError(f"the model has {len(names)} columns, not {values.shape[1]}")
+            exog = pd.DataFrame(
+                values, exog.index if isinstance(exog, pd.DataFrame) else None, list(names)
             )
-        return pd.DataFrame(values, columns=list(self._positional))
+        table = as_frame(exog)
+        if self.design.intercept and names[0] in table and (table[names[0]] != 1).any():
+            raise ValueError(
+                f"the column {names[0]!r} is the constant, so it must be 1 in every row"
+            )
+        return table
 
     def _new_rows(self, exog: Any) -> tuple[np.ndarray, pd.Index]:
         if exog is None:

@@ -8,16 +8,20 @@ import numpy as np
 import selection
 from olskit.design import Design
 from olskit.formula import Term
+from selection.problem import check_time_limit
 
-METHODS = ("exact", "forward", "backward")
+METHODS: dict[str, Callable[..., selection.SearchResult]] = {
+    "exact": selection.best_subsets,
+    "forward": selection.forward,
+    "backward": selection.backward,
+}
 
 
 class Budget:
     """A time limit that several searches share."""
 
     def __init__(self, seconds: float | None) -> None:
-        if seconds is not None and not seconds >= 0:
-            raise ValueError(f"time_limit must be a number of seconds, not {seconds!r}")
+        check_time_limit(seconds)
         self.left = seconds
 
     def share(self, searches: float) -> float | None:
@@ -39,7 +43,8 @@ class TermSearch:
     ) -> None:
         if method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-        self.design, self.method, self.max_size = design, method, max_size
+        self.design = design = design.recoded(design.encoder.standalone(hierarchy))
+        self.method, self.max_size = method, max_size
         self.terms = terms = list(design.encoder.columns)
         if not terms:
             raise ValueError("the formula has no terms to choose among")
@@ -75,8 +80,6 @@ class TermSearch:
             "requires": self.requires,
             "intercept": design.intercept,
         }
-        if self.method != "exact":
-            return getattr(selection, self.method)(X, y, **options)
         spent = [0.0]  # by the search's own clock, which leaves out compiling
 
         def report(state: selection.Progress) -> None:
@@ -84,10 +87,13 @@ class TermSearch:
             if progress:
                 progress(state)
 
-        limit = budget.share(searches)
-        found = selection.best_subsets(
-            X, y, **options, criterion=criterion, time_limit=limit, progress=report
-        )
+        if self.method == "exact":
+            options |= {
+                "criterion": criterion,
+                "time_limit": budget.share(searches),
+                "progress": report,
+            }
+        found = METHODS[self.method](X, y, **options)
         budget.spend(spent[0])
         if found.interrupted and rows is not None:
             raise KeyboardInterrupt  # half a set of folds or resamples is of no use

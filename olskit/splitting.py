@@ -1,6 +1,7 @@
 """Seeded splits of the rows. They match scikit-learn's for the same seed."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ def train_test_split(
     *arrays: Any,
     test_size: float | None = None,
     train_size: float | None = None,
-    random_state: int = 0,
+    random_state: int | np.random.RandomState | None = 0,
     shuffle: bool = True,
 ) -> list[Any]:
     """The training and the test part of each argument. A size is a fraction, or a count."""
@@ -40,7 +41,9 @@ def train_test_split(
     if min(tested, trained) < 1 or tested + trained > count:
         raise ValueError(f"cannot split {count} rows into {trained} to train and {tested} to test")
     if shuffle:
-        order = np.random.RandomState(random_state).permutation(count)
+        if not isinstance(random_state, np.random.RandomState):
+            random_state = np.random.RandomState(random_state)
+        order = random_state.permutation(count)
         parts = order[tested : tested + trained], order[:tested]
     else:
         parts = np.arange(trained), np.arange(trained, trained + tested)
@@ -62,6 +65,8 @@ def make_folds(folds: Any, seed: int, data: pd.DataFrame, design: Design) -> lis
             Fold(rows)
             for rows in np.array_split(np.random.RandomState(seed).permutation(count), folds)
         ]
+    if not isinstance(folds, Iterable) and not hasattr(folds, "split"):
+        raise ValueError(f"folds must be a whole number, 'loo', labels or pairs, not {folds!r}")
     if not isinstance(folds, str | pd.Series | np.ndarray):
         folds = list(folds.split(data) if hasattr(folds, "split") else folds)
         if folds and not pd.api.types.is_scalar(folds[0]):
@@ -82,14 +87,15 @@ def _given_fold(fold: Any, count: int, positions: np.ndarray) -> Fold:
         rows = np.asarray(rows)
         if rows.dtype.kind not in "iu" or not ((rows >= 0) & (rows < count)).all():
             raise ValueError(f"a fold must list row positions from 0 to {count - 1}")
-        return np.flatnonzero(np.isin(positions, rows))
+        return np.searchsorted(positions, rows[np.isin(rows, positions)])
 
     if len(fold) != 2 or np.ndim(fold[0]) == 0:
         return Fold(used(fold))
     train, test = used(fold[0]), used(fold[1])
     if np.isin(test, train).any():
         raise ValueError("a fold has rows that are in both its training and its test part")
-    return Fold(test, None if len(train) + len(test) == len(positions) else train)
+    is_split = np.array_equal(np.sort(np.r_[train, test]), np.arange(len(positions)))
+    return Fold(test, None if is_split else train)
 
 
 def _take(array: Any, rows: np.ndarray) -> Any:

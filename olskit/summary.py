@@ -55,7 +55,7 @@ class Summary:
         fit, design = results.fit, results.design
         kind = "Least squares" if design.weights is None else "Weighted least squares"
         self.title = f"{kind}: {results.formula}"
-        resid, uncentred = weighted_resid(design, fit), "" if fit.intercept else " (uncentred)"
+        resid, uncentred = weighted_resid(design, fit), "" if fit.centred else " (uncentred)"
         self.statistics = {
             "Observations": fit.nobs,
             "Residual df": fit.df_resid,

@@ -11,6 +11,7 @@ from linalg.influence import Influence
 from linalg.refits import held_out_resid
 from linalg.regression import quiet_ols
 from olskit.design import Design, as_frame, read_formula
+from olskit.formula.expressions import column
 from olskit.messages import counted, listing, note
 from olskit.scales import LogScale, log_scale
 from olskit.splitting import Fold, make_folds
@@ -87,34 +88,31 @@ def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None)
     A row that they cannot speak for, such as one with a level that they lack, is predicted
     by the model without the term at fault.
     """
-    train, X = fold.training_rows(len(design.y)), design.X
+    train = fold.training_rows(len(design.y))
     if not len(train):
         raise ValueError("a fold leaves no rows to train on")
     if design.encoder.learned:
-        encoder = design.encoder.relearned(
-            {name: c.iloc[train] for name, c in design.table.items()}
+        design = design.recoded(
+            design.encoder.relearned({n: c.iloc[train] for n, c in design.table.items()})
         )
-        X = encoder.encode(design.table, design.index)
     weights = None if design.weights is None else design.weights[train]
-    predictions, terms = np.full(len(fold.test), np.nan), list(design.encoder.columns)
-    waiting, unseen, skipped = np.arange(len(fold.test)), 0, set()
-    while len(waiting):
-        columns = design.columns_of(terms)
-        fit = quiet_ols(X[:, columns][train], design.y[train], design.intercept, weights)
-        new = X[fold.test[waiting]][:, columns]
-        broken = fit.broken_dependencies(new)
-        known = ~broken.any(axis=1)
-        values = fit.predict(new[known])
-        predictions[waiting[known]] = (
-            scale.back(values, scale.smearing(fit.resid, weights)) if scale else values
-        )
-        waiting, unseen = waiting[~known], unseen or int((~known).sum())
-        if len(waiting):
-            culprit = columns[np.flatnonzero(broken.any(axis=0))[-1]]
-            term = next(term for term in terms if culprit in design.encoder.columns[term])
-            terms.remove(term)
-            skipped.add(term.name)
-    return HeldOut(predictions, unseen, skipped)
+    fit, new = (
+        quiet_ols(design.X[train], design.y[train], design.intercept, weights),
+        design.X[fold.test],
+    )
+    broken = fit.broken_dependencies(new)
+    unseen = broken.sum(axis=1) > 0
+    predictions = fit.predict(np.where(unseen[:, None], np.nan, new))
+    if scale:
+        predictions = scale.back(predictions, scale.smearing(fit.resid, weights))
+    if not unseen.any():
+        return HeldOut(predictions, 0, set())
+    last = np.flatnonzero(broken.any(axis=0))[-1]
+    culprit = next(term for term, columns in design.encoder.columns.items() if last in columns)
+    simpler = design.with_terms([term for term in design.formula.terms if term != culprit])
+    rest = refit_and_predict(simpler, Fold(fold.test[unseen], train), scale)
+    predictions[unseen] = rest.predictions
+    return HeldOut(predictions, int(unseen.sum()), rest.skipped | {culprit.name})
 
 
 def pooled(parts: Sequence[HeldOut]) -> HeldOut:
@@ -157,13 +155,9 @@ def _common_scales(designs: list[Design]) -> list[LogScale | None]:
     if len({response.expression for response in responses}) == 1:
         return [None] * len(designs)
     scales = [log_scale(response.expression) for response in responses]
+    unlogged = zip(responses, scales, strict=True)
     targets = {
-        scale.column
-        if scale
-        else response.expression.value
-        if response.expression.kind == "column"
-        else response
-        for response, scale in zip(responses, scales, strict=True)
+        column(scale.column) if scale else response.expression for response, scale in unlogged
     }
     if len(targets) > 1:
         names = listing(dict.fromkeys(response.name for response in responses))

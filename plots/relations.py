@@ -76,6 +76,8 @@ def scatter_matrix(
     data: ArrayLike, names: Sequence[str] | None = None, *, axes: np.ndarray | None = None
 ) -> Figure:
     """Every column against every other, with histograms on the diagonal."""
+    if hasattr(data, "select_dtypes"):  # a DataFrame, of which only the numbers can be drawn
+        data = data.select_dtypes("number").astype(float)
     columns = np.asarray(data, dtype=np.float64).T.copy()
     count = len(columns)
     if count > MAX_MATRIX_COLUMNS:

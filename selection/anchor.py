@@ -144,10 +144,12 @@ def factor_free(columns: Columns, anchor: Anchor, rank: int, count: int) -> int:
         for j in range(i, count):
             R[i, j] = basis.work[basis.queue[j], rank + i] / anchor.slots[NORM, j]
     for j in range(count):
-        for i in range(0, j, LANES):
+        for i in range(0, 0 if basis.cancelled[0] else j, LANES):
             store(weighted_rows(R, j, root, i, i, j) / -R[j, j], root, j, i)
         root[j, j] = 1.0 / R[j, j]
     for j in range(count):
+        if basis.cancelled[0]:
+            return j
         for i in range(0, width, LANES):
             store(weighted_rows(R, j, R, i, 0, min(j + 1, i + LANES)), forward, MATRIX, j, i)
             store(weighted_rows(root, j, root, i, max(i, j), count), backward, MATRIX, j, i)
@@ -196,7 +198,7 @@ def eigenvalue_floor(anchor: Anchor, count: int) -> float:
         return 0.0
     guess = 1 / _largest_eigenvalue(anchor.backward[MATRIX], count, anchor.slots)
     for safety in (0.97, 0.9, 0.7):
-        if _is_definite(anchor.forward, count, safety * guess + 1e-6):
+        if _is_definite(anchor.forward, count, safety * guess + 1e-6, anchor.basis.cancelled):
             return safety * guess
     return 0.0
 
@@ -221,12 +223,12 @@ def _largest_eigenvalue(matrix: Floats, count: int, spare: Floats) -> float:
 
 
 @kernel
-def _is_definite(side: Floats, count: int, shift: float) -> bool:
+def _is_definite(side: Floats, count: int, shift: float, cancelled: Ints) -> bool:
     R = side[ROW]
     for j in range(count):
         for i in range(j - j % LANES, count, LANES):
             store(load(side, MATRIX, j, i) - weighted_rows(R, j, R, i, 0, j), R, j, i)
-        if R[j, j] <= shift:
+        if R[j, j] <= shift or cancelled[0]:
             return False
         scale = 1.0 / np.sqrt(R[j, j] - shift)
         for i in range(j - j % LANES, count, LANES):

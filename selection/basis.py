@@ -32,12 +32,14 @@ class Basis(NamedTuple):
     queue: Ints  # the columns being worked on; y is always among them
     entered: Ints  # the column that entered at each step
     spare: Floats
+    cancelled: Ints  # once another thread sets this, long loops give up and leave nonsense
 
 
 def new_basis(columns: Columns) -> Basis:
     count, length = columns.vectors.shape
     numbers = np.zeros((2, count), np.int64)
-    return Basis(aligned_zeros(count, length), numbers[0], numbers[1], aligned_zeros(2, length))
+    work, spare = aligned_zeros(count, length), aligned_zeros(2, length)
+    return Basis(work, numbers[0], numbers[1], spare, np.zeros(1, np.int64))
 
 
 @helper
@@ -91,7 +93,7 @@ def enter(columns: Columns, basis: Basis, position: int, count: int, steps: int)
     """Enter a queued column unless it is dependent, and reflect those behind it, y too."""
     work, spare, column = basis.work, basis.spare, basis.queue[position]
     norm = np.sqrt(tail_dot(work, column, column, steps))
-    if is_dependent(columns, basis, column, steps, norm):
+    if basis.cancelled[0] or is_dependent(columns, basis, column, steps, norm):
         return False
     end = columns.ends[column]
     for step in range(steps):  # earlier reflectors have filled in this far

@@ -69,37 +69,41 @@ def offer_additions(
 ) -> int:
     """Offer the groups that are IN plus one more, best first, while its estimate has a chance.
 
-    Estimates are lower limits on the SSR, and NaN for none. Returns the number of fits.
+    Estimates are lower limits on the SSR, and NaN for none. Returns the work, as `offer` does.
     """
-    fits = 0
+    work = 0
     while True:
         best, least = -1, board.levels[CEILING, level]
         for i in range(len(estimates) - 1, -1, -1):
             if estimates[i] <= least:
                 best, least = i, estimates[i]
         if best < 0:
-            return fits
+            return work
         estimates[best], state[groups[best]] = np.nan, IN
         if can_improve(board, level, least, state, 0):
-            fits += offer(judge, board, state)
+            work += offer(judge, board, state)
         state[groups[best]] = FREE
 
 
 @helper
 def offer(judge: Judge, board: Board, state: State) -> int:
-    """Fit the groups that are IN, and list them if they have earned it; return the fits made."""
+    """Fit the groups that are IN, and list them if they have earned it.
+
+    Returns about how many nanoseconds that took.
+    """
     size, count, rank = _fit_without(judge, state, -1)
+    work = 500 + count * count * judge.basis.work.shape[1] // 8
     ssr = residual_square(judge.basis, rank)
     level = rank if board.by_criterion else size
     if size > board.max_size or level >= board.levels.shape[1] or rank < size:
-        return 1
+        return work
     if ssr > board.levels[CEILING, level]:
-        return 1
+        return work
     for group in range(len(state) if rank < count else 0):
         if state[group] == IN and _fit_without(judge, state, group)[2] == rank:
-            return size  # this group adds nothing to the others
+            return work * size  # this group adds nothing to the others
     _insert(board, level, ssr, rank, state)
-    return 1
+    return work * size if rank < count else work
 
 
 @helper

@@ -13,7 +13,7 @@ from linalg.threads import thread_count
 from selection.board import RANK, SCORE, SSR, Board, merge_boards, new_board
 from selection.explorer import Explorer, Node
 from selection.groups import GroupSpec, Requirements
-from selection.problem import Problem, check_count
+from selection.problem import Problem, check_count, check_time_limit
 from selection.result import (
     SearchResult,
     Subset,
@@ -60,8 +60,7 @@ def best_subsets(
     """
     check_count("nbest", nbest, 1)
     check_count("threads", 1 if threads is None else threads, 1)
-    if time_limit is not None and not time_limit >= 0:
-        raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
+    check_time_limit(time_limit)
     criterion = None if criterion is None else check_criterion(criterion)
     if time_limit is not None:
         _compile_kernels()
@@ -138,34 +137,36 @@ def _prepare(
 
 
 def _result(scheduler: Scheduler, criterion: str | None) -> SearchResult:
-    problem, board, proven = scheduler.problem, scheduler.board, scheduler.finished
-    found = _listed(problem, board)
+    problem, proven = scheduler.problem, scheduler.finished
+    found = _listed(problem, scheduler.board)
     if not proven:
-        steps = [step.subset(problem) for step in scheduler.path]
-        known = {subset.groups for subset in found}
-        steps = [best_of(steps, criterion)] if criterion and steps else steps
-        found += [subset for subset in steps if subset.groups not in known]
-        found.sort(key=lambda subset: subset.unexplained)
+        found = _with_forward_path(found, scheduler, criterion)
     subsets: dict[int, list[Subset]] = {}
     for subset in sorted(found, key=lambda subset: subset.size):
-        if len(ranked := subsets.setdefault(subset.size, [])) < board.entries.shape[1]:
+        if len(ranked := subsets.setdefault(subset.size, [])) < scheduler.board.entries.shape[1]:
             ranked.append(subset)
     lower_bounds, gap = {}, scheduler.gap()
     if not criterion:
-        floors = (
-            scheduler.open_bounds() * problem.totals.norm * problem.totals.norm
-            if not proven
-            else None
-        )
-        for size, (best, *_) in subsets.items():
-            lower_bounds[size] = best.ssr if floors is None else min(best.ssr, float(floors[size]))
-        if len(subsets) == len(board.entries) - len(problem.constraints.kept):
-            gap = max(
-                1 - lower_bounds[k] / s[0].ssr if s[0].ssr else 0.0 for k, s in subsets.items()
-            )
+        floors, norm = scheduler.open_bounds().tolist(), problem.totals.norm
+        best = {size: ranked[0].unexplained for size, ranked in subsets.items()}
+        lower_bounds = {size: min(best[size], floors[size]) * norm * norm for size in best}
+        if len(best) == len(floors) - len(problem.constraints.kept):  # no size is still empty
+            gap = max(1 - floors[k] / best[k] if floors[k] < best[k] else 0.0 for k in best)
     return SearchResult(
         subsets, proven, scheduler.evaluated, lower_bounds, gap, criterion, scheduler.interrupted
     )
+
+
+def _with_forward_path(
+    found: list[Subset], scheduler: Scheduler, criterion: str | None
+) -> list[Subset]:
+    """A search that stops early may not have caught up with forward selection at every size."""
+    steps = [step.subset(scheduler.problem) for step in scheduler.path]
+    if criterion and steps:
+        steps = [best_of(steps, criterion)]
+    known = {subset.groups for subset in found}
+    fresh = [subset for subset in steps if subset.groups not in known]
+    return sorted(found + fresh, key=lambda subset: subset.unexplained)
 
 
 def _listed(problem: Problem, board: Board) -> list[Subset]:

@@ -45,6 +45,10 @@ class Explorer:
         self.trail, self.tiles = new_trail(self.anchor), new_tiles(self.anchor)
         self.evaluated = 0
 
+    def cancel(self) -> None:
+        """From another thread: cut short the visit in progress, whose results are then void."""
+        self.judge.basis.cancelled[0] = self.anchor.basis.cancelled[0] = 1
+
     def visit(self, node: Node, board: Board, budget: float) -> list[Node]:
         """Offer the node's subsets for about `budget` seconds; return what is left, next last."""
         state = node.state.copy()

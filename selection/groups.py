@@ -3,9 +3,9 @@
 Searches decide on groups. Without `groups`, every column is a group of its own.
 """
 
+import itertools
 import operator
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +14,9 @@ from linalg.jit import inline
 from linalg.simd import Ints
 
 FREE, IN, OUT = range(3)
-GroupSpec: TypeAlias = Sequence[Hashable] | Sequence[Sequence[int]] | np.ndarray | None
+GroupSpec: TypeAlias = (
+    Sequence[Hashable] | Sequence[Sequence[int]] | Mapping[Any, Any] | np.ndarray | None
+)
 Requirements: TypeAlias = Mapping[Any, Any] | None
 
 # Three lists for each group: its columns; the groups that come IN with it (itself and all
@@ -58,29 +60,40 @@ class Constraints:
     def pack(self) -> Groups:
         lists = (self.columns, self.needs, self.needed_by)
         ends = np.cumsum([[0, *map(len, kind)] for kind in lists])
-        return Groups(ends.reshape(3, -1), np.fromiter(chain(*chain(*lists)), np.int64))
+        return Groups(
+            ends.reshape(3, -1), np.fromiter(itertools.chain(*itertools.chain(*lists)), np.int64)
+        )
 
 
 def _parse_groups(count: int, groups: GroupSpec) -> dict[Hashable, list[int]]:
     if groups is None:
         return {column: [column] for column in range(count)}
-    entries = groups.tolist() if isinstance(groups, np.ndarray) else list(groups)
+    if not isinstance(groups, Mapping):
+        entries = groups.tolist() if isinstance(groups, np.ndarray) else list(groups)
+        if not all(isinstance(entry, list | tuple | range | set | np.ndarray) for entry in entries):
+            return _by_label(count, entries)
+        groups = dict(enumerate(entries))
     members: dict[Hashable, list[int]] = {}
-    if any(not isinstance(entry, list | tuple | range | set | np.ndarray) for entry in entries):
-        if len(entries) != count:
-            raise ValueError(f"groups has {len(entries)} labels, but X has {count} columns")
-        for column, label in enumerate(entries):
-            members.setdefault(label, []).append(column)
-        return members
-    unlisted = dict.fromkeys(range(count))
-    for number, entry in enumerate(entries):
-        members[number] = sorted(_column_number(j, count, "groups") for j in _as_list(entry))
-        if not members[number]:
-            raise ValueError(f"group {number} has no columns")
-        for column in members[number]:
-            if unlisted.pop(column, "taken"):
+    unlisted = set(range(count))
+    for label, entry in groups.items():
+        members[label] = sorted(_column_number(j, count, "groups") for j in _as_list(entry))
+        if not members[label]:
+            raise ValueError(f"group {label!r} has no columns")
+        for column in members[label]:
+            if column not in unlisted:
                 raise ValueError(f"column {column} appears twice in groups")
-    return members | {len(members) + n: [column] for n, column in enumerate(unlisted)}
+            unlisted.remove(column)
+    spare_labels = (n for n in itertools.count(len(members)) if n not in members)
+    return members | {next(spare_labels): [column] for column in sorted(unlisted)}
+
+
+def _by_label(count: int, labels: list[Any]) -> dict[Hashable, list[int]]:
+    if len(labels) != count:
+        raise ValueError(f"groups has {len(labels)} labels, but X has {count} columns")
+    members: dict[Hashable, list[int]] = {}
+    for column, label in enumerate(labels):
+        members.setdefault(label, []).append(column)
+    return members
 
 
 def _close(labels: list[Hashable], requires: Mapping[Any, Any]) -> list[list[int]]:
@@ -88,6 +101,8 @@ def _close(labels: list[Hashable], requires: Mapping[Any, Any]) -> list[list[int
     needs = [[group] for group in range(len(labels))]
     if not requires:
         return needs
+    if not isinstance(requires, Mapping):
+        raise ValueError("requires must be a dict, from a group to the groups that it needs")
     numbers = {label: group for group, label in enumerate(labels)}
     direct: list[list[int]] = [[] for _ in labels]
     for label, others in requires.items():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ class Problem:
             check_count("max_size", max_size, 0)
             if max_size > self.count:
                 kind = "columns" if self.count == self.width else "groups"
-                raise ValueError(f"max_size is {max_size}, but X has only {self.count} {kind}")
+                raise ValueError(f"cannot choose {max_size} when X has only {self.count} {kind}")
             if max_size < len(self.constraints.kept):
                 kept = len(self.constraints.kept)
                 raise ValueError(f"max_size is {max_size}, but keep forces {kept} in")
@@ -111,3 +112,8 @@ class Problem:
 def check_count(name: str, value: Any, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
+
+
+def check_time_limit(seconds: Any) -> None:
+    if seconds is not None and not (isinstance(seconds, Real) and float(seconds) >= 0):
+        raise ValueError(f"time_limit must be a number of seconds, not {seconds!r}")

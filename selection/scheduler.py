@@ -1,8 +1,8 @@
 """Sharing the open nodes among threads, and stopping on time.
 
 Each thread takes a node and a copy of the board, works on them for a few milliseconds, and
-hands both back. Kernels therefore share nothing that changes, and an abandoned thread can do
-no harm: the node that it holds still counts as open.
+hands both back. Kernels therefore share nothing that changes, and a thread can be cancelled at any
+moment: the node that it holds still counts as open.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg.simd import Floats
-from selection.board import CEILING, SSR, Board, State, merge_boards, offer_subset
+from selection.board import CEILING, SSR, Board, Judge, State, merge_boards, offer_subset
 from selection.explorer import Explorer, Node
 from selection.groups import IN
 from selection.problem import Problem
@@ -25,7 +25,8 @@ _SMALL = 100  # columns: up to here a visit is short, and a proof is likely
 _SOLO_SECONDS = 0.002  # less work than this does not repay a thread
 _SLICE_SECONDS = 0.012
 _PATIENCE_SECONDS = 0.05  # before local search joins in
-_GRACE_SECONDS = 0.2
+_GRACE_SECONDS = 0.2  # past the time limit, for forward selection to reach every size
+_JOIN_SECONDS = 0.1
 _REPORT_SECONDS = 0.1
 
 
@@ -60,6 +61,7 @@ class Scheduler:
         self, threads: int, time_limit: float, progress: Callable[[Progress], object] | None
     ) -> None:
         explorer = Explorer(self.problem, self.prune)
+        workers: dict[threading.Thread, Explorer] = {}
         try:
             deadline = self.elapsed + _SOLO_SECONDS
             while self.problem.width <= _SMALL and self.waiting and self.elapsed < deadline:
@@ -71,14 +73,20 @@ class Scheduler:
             if not self.finished:
                 for number in range(threads):
                     own = explorer if number == 0 else Explorer(self.problem, self.prune)
-                    threading.Thread(target=self._work, args=(number, own), daemon=True).start()
-                self._supervise(time_limit, progress)
+                    thread = threading.Thread(target=self._work, args=(number, own), daemon=True)
+                    thread.start()
+                    workers[thread] = own
+                self._supervise(time_limit, progress, explorer)
         except KeyboardInterrupt:
             self.interrupted = True
         finally:
             with self.changed:
                 self.stopped = True
                 self.changed.notify_all()
+            for own in workers.values():
+                own.cancel()
+            for thread in workers:
+                thread.join(_JOIN_SECONDS / len(workers))
         if self.error:
             raise self.error
         if progress and not self.interrupted:
@@ -106,11 +114,13 @@ class Scheduler:
         at_stake = bounds < best
         return float(np.max(1 - bounds[at_stake] / best[at_stake], initial=0.0))
 
-    def _supervise(self, time_limit: float, progress: Callable[[Progress], object] | None) -> None:
+    def _supervise(
+        self, time_limit: float, progress: Callable[[Progress], object] | None, first: Explorer
+    ) -> None:
         if self.problem.width <= _SMALL:
             self._wait(min(time_limit, _PATIENCE_SECONDS))
         if not self.finished:
-            self._start_local_search(time_limit)
+            self._start_local_search(time_limit, first.judge)
         while not self._wait(min(time_limit - self.elapsed, _REPORT_SECONDS)):
             if self.elapsed >= time_limit:
                 return
@@ -121,12 +131,11 @@ class Scheduler:
         with self.changed:
             return self.changed.wait_for(lambda: self.finished or self.stopped, seconds)
 
-    def _start_local_search(self, time_limit: float) -> None:
+    def _start_local_search(self, time_limit: float, judge: Judge) -> None:
         for step in forward_steps(self.problem, self.board.max_size):
             self.path.append(step)
             if self.finished or self.elapsed > time_limit + _GRACE_SECONDS:
                 return
-        judge = self.problem.new_judge()
 
         def propose(state: State, ssr: float) -> bool:
             groups = np.flatnonzero(state == IN).tolist()

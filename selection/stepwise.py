@@ -1,6 +1,7 @@
 """Forward selection and backward elimination."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from linalg.jit import kernel
 from linalg.simd import Floats, aligned_zeros
 from selection.basis import GrowingFit, new_basis
+from selection.board import PERFECT
 from selection.columns import Columns
 from selection.groups import GroupSpec, Requirements
 from selection.problem import Problem
@@ -38,7 +40,13 @@ def forward(
 ) -> SearchResult:
     """Add, at each step, the column that lowers the SSR most. Arguments are `best_subsets`'."""
     problem = Problem(X, y, weights, intercept, groups, keep, requires)
-    return _result(problem, list(forward_steps(problem, problem.largest_size(max_size))))
+    steps: list[Step] = []
+    try:
+        for step in forward_steps(problem, problem.largest_size(max_size)):
+            steps.append(step)
+    except KeyboardInterrupt:
+        return replace(_result(problem, steps), interrupted=True)
+    return _result(problem, steps)
 
 
 def backward(
@@ -92,29 +100,12 @@ def forward_steps(problem: Problem, largest: int) -> Iterator[Step]:
 
 
 def backward_steps(problem: Problem) -> list[Step]:
-    """The path, smallest subset first.
-
-    Dropping columns costs the projection of the fit on their rows of R⁻¹, so elimination is
-    forward selection on those rows that takes the least gain.
-    """
+    """The path, smallest subset first."""
     constraints = problem.constraints
-    fit = GrowingFit(problem.columns, list(range(problem.width)))
-    members: list[list[int]] = [[] for _ in range(problem.count)]
     others = constraints.parents_first(set(range(problem.count)) - set(constraints.kept))
-    for group in [*constraints.kept, *others]:
-        if all(members[other] or other == group for other in constraints.needs[group]):
-            members[group] = fit.add(constraints.columns[group])
-    dual = GrowingFit(_dual(fit), fit.basis.entered[: fit.rank].tolist())
-    chooser = _Chooser(dual, members, constraints.needed_by, sign=-1)
-    for group in range(problem.count):
-        if not members[group]:
-            chooser.take(group)
-    for group in constraints.kept:
-        chooser.refuse(group)
-    dropped = []
-    while (choice := chooser.choose())[0] is not None:
-        chooser.take(choice[0])
-        dropped.append(choice)
+    inside = [*constraints.kept, *others]
+    dropped = [] if constraints.plain else list(_drop_by_refitting(problem, inside))
+    dropped += _drop_by_inverse(problem, inside)
 
     # The SSRs come from one stable pass, in the order that the path enters the groups.
     fit, chosen = GrowingFit(problem.columns, list(range(problem.width))), list(constraints.kept)
@@ -126,6 +117,52 @@ def backward_steps(problem: Problem) -> list[Step]:
         if _is_sound(problem, chosen, fit):
             steps.append(Step(list(chosen), fit.ssr, fit.rank, evaluated))
     return steps
+
+
+def _drop_by_refitting(problem: Problem, inside: list[int]) -> Iterator[tuple[int, int]]:
+    """While groups overlap there is no inverse, and one may cover for another."""
+
+    def fit_of(groups: list[int]) -> GrowingFit:
+        fit = GrowingFit(problem.columns, columns := problem.columns_of(groups))
+        fit.add(columns)
+        return fit
+
+    constraints = problem.constraints
+    while fit_of(inside).rank < len(problem.columns_of(inside)):
+        free = [
+            g
+            for g in inside
+            if g not in constraints.kept and len(set(constraints.needed_by[g]) & set(inside)) == 1
+        ]
+        if not free:
+            return
+        ssr = {group: fit_of([g for g in inside if g != group]).ssr for group in free}
+        group = max(g for g in free if ssr[g] <= min(ssr.values()) * (1 + 1e-12) + PERFECT)
+        inside.remove(group)
+        yield group, len(free)
+
+
+def _drop_by_inverse(problem: Problem, inside: list[int]) -> Iterator[tuple[int, int]]:
+    """Dropping columns costs the projection of the fit on their rows of R⁻¹.
+
+    So elimination is forward selection on those rows that takes the least gain.
+    """
+    constraints = problem.constraints
+    fit = GrowingFit(problem.columns, problem.columns_of(inside))
+    members: list[list[int]] = [[] for _ in range(problem.count)]
+    for group in inside:
+        if all(members[other] or other == group for other in constraints.needs[group]):
+            members[group] = fit.add(constraints.columns[group])
+    dual = GrowingFit(_dual(fit), fit.basis.entered[: fit.rank].tolist())
+    chooser = _Chooser(dual, members, constraints.needed_by, sign=-1)
+    for group in range(problem.count):
+        if not members[group]:
+            chooser.take(group)
+    for group in constraints.kept:
+        chooser.refuse(group)
+    while (choice := chooser.choose())[0] is not None:
+        chooser.take(choice[0])
+        yield choice
 
 
 def _is_sound(problem: Problem, groups: list[int], fit: GrowingFit) -> bool:

@@ -132,13 +132,16 @@ def improve(
     random, improved = np.random.default_rng(0), True
     while improved:
         improved = False
-        for direction in (1, -1, 0, 0)[: 4 if persist else 2]:
+        for direction in (1, -1, 0, 0) if persist else (1, -1):  # 0 is a pass of kicks
             swapper.restore(empty)  # sheds the rounding errors of the last pass
             for members in board.members[:: direction or 1, 0].copy():
                 if not members.any():
                     continue
                 swapper.move_to(members)
-                swapper.step(direction) if direction else swapper.kick(random, 6)
+                if direction:
+                    swapper.step(direction)
+                else:
+                    swapper.kick(random, 6)
                 yield from swapper.descend()
                 improved |= propose(swapper.state, swapper.ssr) and persist
                 yield

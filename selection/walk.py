@@ -85,7 +85,7 @@ def start_walk(w: Walk, level: int, low: int, high: int, fixed_ssr: float, full_
 def walk(w: Walk, judge: Judge, budget: int) -> None:
     """Visit the pending children. Once `budget` nanoseconds are spent, leave them open instead."""
     counts, ceiling = w.trail.counts, w.board.levels[CEILING]
-    while counts[_WAITING]:
+    while counts[_WAITING] and not judge.basis.cancelled[0]:
         at, low, high = _next_child(w)
         bound = w.trail.values[_FULL_SSR, at.dropped]
         high = min(high, at.level + w.slots - at.fixed - at.dropped)
@@ -108,10 +108,10 @@ def walk(w: Walk, judge: Judge, budget: int) -> None:
             continue
         if w.plain:
             estimates = w.anchor.slots[ESTIMATE, : w.slots]
-            fits = offer_additions(judge, w.board, w.state, level, estimates, w.anchor.group_of)
+            work = offer_additions(judge, w.board, w.state, level, estimates, w.anchor.group_of)
         else:
-            fits = offer(judge, w.board, w.state)
-        counts[_WORK] += fits * (500 + level * level * judge.basis.work.shape[1] // 8)
+            work = offer(judge, w.board, w.state)
+        counts[_WORK] += work
 
 
 @inline

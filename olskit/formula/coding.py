@@ -51,10 +51,25 @@ class Encoder:
         self._lay_out()
 
     def restricted(self, terms: Sequence[Term]) -> "Encoder":
-        """The same coding for some of the terms."""
-        encoder, wanted = copy.copy(self), set(terms)
-        encoder.formula = self.formula.with_terms(terms)
-        encoder.blocks = {term: blocks for term, blocks in self.blocks.items() if term in wanted}
+        """For the formula that has just these terms, with the same levels and transforms."""
+        formula = self.formula.with_terms(terms)
+        return self._recoded(formula, _plan(formula, self.levels))
+
+    def standalone(self, hierarchy: bool) -> "Encoder":
+        """Each term coded to be whole in any subset: alone, or else beside its margins.
+
+        The terms' columns may then overlap, as two factors' do when there is no intercept.
+        """
+        formula, blocks = self.formula, {}
+        for term in formula.terms:
+            has_margins = hierarchy and len(term.factors) > 1
+            company = (*filter(term.contains, formula.terms if has_margins else ()), term)
+            blocks[term] = _plan(formula._replace(terms=company), self.levels)[term]
+        return self._recoded(formula, {term: blocks[term] for term in self.blocks})
+
+    def _recoded(self, formula: Formula, blocks: dict[Term, list[Block]]) -> "Encoder":
+        encoder = copy.copy(self)
+        encoder.formula, encoder.blocks = formula, blocks
         encoder._lay_out()
         return encoder
 

@@ -1,5 +1,6 @@
 """A categorical factor: its levels, and the columns that stand for them."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ class Levels:
         codes, distinct = pd.factorize(values)
         found = distinct.tolist()
         if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
+            if isinstance(found[0], datetime.date | pd.Period):
+                raise ValueError(
+                    f"{factor.name} holds dates: convert it to numbers, or write C({factor.name})"
+                )
             self._check_for_stray_words(found, codes, index)
         if len(found) > MAX_LEVELS:
             raise ValueError(

@@ -89,4 +89,5 @@ class _Evaluation:
                 result = np.column_stack(list(result.values()))
             return np.asarray(getattr(result, "__wrapped__", result), dtype=np.float64)
         except (ValueError, TypeError, IndexError, OverflowError) as error:
-            raise ValueError(f"cannot compute {self.factor.name}: {error}") from None
+            cause = "a value is beyond its bounds" if "extrapolation" in str(error) else error
+            raise ValueError(f"cannot compute {self.factor.name}: {cause}") from None

@@ -60,3 +60,9 @@ def test_only_hard_problems_read_the_rows_twice(rng):
     assert linalg.ols(X, signal + noise).solution.route == "float64"
     assert linalg.ols(X, signal + 1e-9 * noise).solution.route == "refined"
     assert linalg.ols(np.c_[X, X[:, 0] + 1e-6 * noise], noise).solution.route == "double-double"
+
+
+def test_the_normal_equations_refuse_what_they_cannot_get_right(rng):
+    x, other, y = rng.normal(size=(3, 100))
+    with pytest.raises(ValueError, match="use QR"):
+        linalg.ols(np.c_[x, x + 1e-12 * other], y, method="normal")

@@ -62,6 +62,13 @@ def test_changed_inputs_never_give_wrong_residuals(large, method, change):
             getattr(fit, name)
 
 
+def test_a_row_of_no_weight_is_watched_too(large):
+    fit = linalg.ols(*large, weights=np.arange(100_000))
+    large[1][0] = 1000
+    with pytest.raises(ValueError, match="changed since the fit"):
+        _ = fit.resid
+
+
 SCRIPT = "import linalg; print(linalg.ols([1, 2, 3, 4], [2, 4, 6, 9]).params.round(9))"
 
 

@@ -19,6 +19,7 @@ FORMULAS = [
     "medv ~ C(rad, Sum) + C(side, Helmert) + I(rm > 6) + center(age) + standardize(tax)",
     "medv ~ bs(lstat, df=5) + np.maximum(rm - 6, 0)",
     "medv ~ rm + lstat - 1",
+    "medv ~ rm + side + C(chas) - 1",
 ]
 NUMBERS = "nobs df_resid df_model ssr mse_resid rsquared rsquared_adj llf aic bic"
 
@@ -114,3 +115,25 @@ def test_the_array_interface(tracts, convert):
     assert_allclose([ours.params[key], ours.rsquared], [theirs.params[key], theirs.rsquared])
     assert_allclose(ours.predict([[1, 6, 50]]), theirs.predict([[1, 6, 50]]))
     assert_allclose(ours.predict(olskit.add_constant(X)), theirs.fittedvalues)
+
+
+@pytest.mark.parametrize(
+    "constant", [{"c": 1.0}, {"c": 2.0}, {"c": lambda table: 1 - table["chas"]}]
+)
+def test_a_constant_that_is_not_first(tracts, constant):
+    X = tracts[["rm", "chas"]].assign(**constant)
+    ours, theirs = (api.OLS(tracts["medv"], X, missing="drop").fit() for api in (olskit, sm))
+    same(ours.params, theirs.params)
+    for name in [*NUMBERS.split(), "fvalue"]:
+        assert_allclose(getattr(ours, name), getattr(theirs, name), err_msg=name)
+    assert_allclose(ours.predict([[6, 1, 3]]), theirs.predict([[6, 1, 3]]))
+
+
+@pytest.mark.parametrize(
+    "claims",
+    ["rm = age = 0", "rm:age = -1, side[T.west]", ["rm = 2 * age", "age = 1"], [[0, 1, -1, 0, 0]]],
+)
+def test_linear_claims(tracts, claims):
+    ours, theirs = (ols("medv ~ side + rm * age", tracts).fit() for ols in (olskit.ols, smf.ols))
+    assert_allclose(ours.f_test(claims).fvalue, theirs.f_test(claims).fvalue)
+    assert_allclose(ours.t_test(claims), theirs.t_test(claims).summary_frame(), rtol=1e-6)

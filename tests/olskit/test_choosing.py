@@ -75,3 +75,20 @@ def test_a_stopped_search_shows_progress_and_its_gap(rng, capsys):
         chosen = olskit.select("y ~ .", table, criterion="aic", time_limit=1.5, progress=True)
     assert (chosen.proven, 0 < chosen.gap <= 1) == (False, True)
     assert "gap" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["exact", "forward", "backward"])
+@pytest.mark.parametrize(
+    ("formula", "hierarchy"),
+    [
+        ("C(chas) + side + rm - 1", True),
+        ("side * rm", False),
+        ("side:C(chas) + side:I(age > 50)", True),
+    ],
+)
+def test_a_term_is_whole_whatever_else_is_in(tracts, method, formula, hierarchy):
+    chosen = olskit.select(f"medv ~ {formula}", tracts, method, hierarchy=hierarchy)
+    for row in chosen.table[1:].itertuples():
+        refit = f"medv ~ {' + '.join(row.terms)}" + " - 1" * formula.endswith("- 1")
+        assert row.bic == approx(olskit.ols(refit, tracts).fit().bic)
+    assert chosen.model.bic == approx(chosen.table["bic"].min())

@@ -77,6 +77,14 @@ def test_ways_to_give_the_same_folds(tracts):
     assert_allclose(olskit.cross_validate("medv ~ .", table, "fold"), expected)
 
 
+def test_a_fold_may_repeat_training_rows(tracts):
+    pairs = [(np.r_[0:20, 0:10], np.r_[20:40])]
+    expected = olskit.mean_squared_error(
+        tracts["medv"][20:40], by_refitting("medv ~ rm", tracts, pairs)
+    )
+    assert olskit.cross_validate("medv ~ rm", tracts, pairs)["mse"].iloc[0] == approx(expected)
+
+
 def test_leave_one_out_pools_its_errors(small):
     row = olskit.cross_validate("y ~ x", small, "loo").iloc[0]
     assert (row["mse"], row["rsquared"]) == approx((0.747489, 0.832860), abs=1e-6)

@@ -41,6 +41,12 @@ def test_overlapping_groups(search, rng):
     assert found[2].bic == approx(linalg.ols(X[:, found[2].columns], y).bic)
 
 
+def test_one_group_can_cover_for_another_in_backward_elimination(rng):
+    a, b, c = rng.normal(size=(3, 50))
+    found = selection.backward(np.c_[a, b, a, c], 10 * a + c, groups={"A": [0, 1], "B": [2, 3]})
+    assert found[1].groups == ("B",)
+
+
 def test_the_empty_and_the_full_model_are_candidates(rng):
     X = hadamard(16)[:, 1:6]
     noise = hadamard(16)[:, 9]
