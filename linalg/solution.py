@@ -30,7 +30,7 @@ from linalg.triangle import (
 # Past this condition (a variance inflation factor of 40,000) standard errors lose their 13th digit.
 _MAX_CONDITION = 200.0
 _MAX_NORMAL_CONDITION = 2e10
-_TOLERANCE = {"qr": 2e-13, "normal": 1e-10}
+_TOLERANCE = {"qr": 1e-13, "normal": 1e-10}
 _FEW_CELLS = 4096  # refining this many takes microseconds
 
 
@@ -116,7 +116,7 @@ def _refine(rows: Rows, solution: Solution) -> None:
     root = solution.root[kept, :last]
     step = root @ products[:last]
     high, low = solution.coefficients[:, :last]
-    high[:], low[:] = two_sum_arrays(high, step @ root)
+    high[:], low[:] = two_sum_arrays(high, low + step @ root)
     effects = (solution.R[kept, last] + step)[kept > 0]
     solution.explained_norm = float(np.sqrt(effects @ effects))
     solution.residual_norm = float(np.sqrt(max(products[last] - step @ step, 0.0)))
@@ -151,10 +151,8 @@ def _solve_precisely(rows: Rows, factor: Factor) -> Solution:
     precise_invert(R, factor.frame, root)
     solution.root[solution.kept, :size] = root[0, solution.kept]
     solution.coefficients[:] = -root[:, last]
-    solution.explained_norm = float(np.sqrt(R[0, 1:last, last] @ R[0, 1:last, last]))
-    solution.residual_norm = float(np.sqrt(_residual_products(rows, solution)[last]))
+    _refine(rows, solution)
     solution.route = "double-double"
-    solution.update_parameters()
     return solution
 
 
