@@ -70,7 +70,7 @@ def copy_block(X: Floats, y: Floats, weights: Floats, start: int, block: Floats)
     if X.strides[0] == 8:
         for column in range(columns):
             for i in range(0, whole, LANES):
-                store(load(X, start + i, column), block, column + 1, i)
+                store(load(X.T, column, start + i), block, column + 1, i)
     else:
         for i in range(0, whole, LANES):
             for column in range(columns):

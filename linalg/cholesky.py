@@ -6,7 +6,9 @@ from linalg.blocks import BLOCK_ROWS, PANEL, load_block
 from linalg.fours import fma_four
 from linalg.jit import inline, kernel, row_kernel
 from linalg.simd import LANES, Floats, Pack, load, splat, total
-from linalg.triangle import add_row
+from linalg.triangle import subtract_earlier_rows
+
+_BAND = 2 * PANEL
 
 
 @row_kernel
@@ -17,25 +19,24 @@ def add_cross_products(
     columns = frame.shape[1]
     for start in range(0, len(y), BLOCK_ROWS):
         rows = load_block(X, y, weights, start, frame, block)
-        for first in range(0, columns, PANEL):
-            for column in range(first, columns, PANEL):
-                _add_tile(block, rows, gram, first, column)
+        # A band stays in the nearest cache while each later pair of columns passes it once.
+        for band in range(0, columns, _BAND):
+            for column in range(band, columns, 2):
+                for first in range(band, min(band + _BAND, column + 1), PANEL):
+                    _add_tile(block, rows, gram, first, column)
 
 
 @inline
 def _add_tile(block: Floats, rows: int, gram: Floats, first: int, column: int) -> None:
+    """A panel times two columns: eight sums, which with their operands fit in 16 registers."""
     zero = splat(0.0)
-    a = b = c = d = (zero, zero, zero, zero)
+    a = b = (zero, zero, zero, zero)
     for i in range(0, rows, LANES):
-        right = _load_panel(block, column, i)
-        a = fma_four(load(block, first, i), right, a)
-        b = fma_four(load(block, first + 1, i), right, b)
-        c = fma_four(load(block, first + 2, i), right, c)
-        d = fma_four(load(block, first + 3, i), right, d)
+        panel = _load_panel(block, first, i)
+        a = fma_four(load(block, column, i), panel, a)
+        b = fma_four(load(block, column + 1, i), panel, b)
     _add_totals(a, gram, first, column)
-    _add_totals(b, gram, first + 1, column)
-    _add_totals(c, gram, first + 2, column)
-    _add_totals(d, gram, first + 3, column)
+    _add_totals(b, gram, first, column + 1)
 
 
 @inline
@@ -51,17 +52,16 @@ def _load_panel(block: Floats, first: int, i: int) -> tuple[Pack, ...]:
 @inline
 def _add_totals(sums: tuple[Pack, ...], gram: Floats, row: int, column: int) -> None:
     gram[row, column] += total(sums[0])
-    gram[row, column + 1] += total(sums[1])
-    gram[row, column + 2] += total(sums[2])
-    gram[row, column + 3] += total(sums[3])
+    gram[row + 1, column] += total(sums[1])
+    gram[row + 2, column] += total(sums[2])
+    gram[row + 3, column] += total(sums[3])
 
 
 @kernel
 def cholesky(gram: Floats, size: int) -> None:
     """Overwrite `gram` with R, where R'R = gram. A pivot that is not positive leaves zeros."""
     for j in range(size):
-        for k in range(j):
-            add_row(gram, j, -gram[k, j], gram, k, j, size)
+        subtract_earlier_rows(gram, j, gram, size, False)
         inverse = 1.0 / np.sqrt(gram[j, j]) if gram[j, j] > 0 else 0.0
         for k in range(size):
             gram[j, k] = gram[j, k] * inverse if k >= j else 0.0

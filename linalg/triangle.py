@@ -20,12 +20,24 @@ TABLE_ROWS = 8
 
 
 @inline
-def add_row(
-    target: Floats, row: int, multiple: float, source: Floats, other: int, start: int, stop: int
-) -> None:
-    """target[row] += multiple * source[other], over the whole packs that cover start:stop."""
+def subtract_earlier_rows(target: Floats, j: int, R: Floats, size: int, lower: bool) -> None:
+    """For each j in turn: target[j] -= R[k, j] * target[k] over k < j, in a triangular target.
+
+    Every fourth call also does most of the next three's work, while the rows are in cache.
+    """
+    first = j - j % 4
+    for k in range(0 if j == first else first, j, 4):
+        for row in range(j, min(j + 4, size) if k < first else j + 1):
+            _subtract_four_rows(target, row, R, k, 0 if lower else j, k + 4 if lower else size)
+
+
+@inline
+def _subtract_four_rows(target: Floats, j: int, R: Floats, k: int, start: int, stop: int) -> None:
+    a, b = -R[k, j], -R[k + 1, j] if k + 1 < j else 0.0
+    c, d = -R[k + 2, j] if k + 2 < j else 0.0, -R[k + 3, j] if k + 3 < j else 0.0
     for i in range(start - start % LANES, stop, LANES):
-        store(fma(multiple, load(source, other, i), load(target, row, i)), target, row, i)
+        row = fma(b, load(target, k + 1, i), fma(a, load(target, k, i), load(target, j, i)))
+        store(fma(d, load(target, k + 3, i), fma(c, load(target, k + 2, i), row)), target, j, i)
 
 
 @kernel
@@ -60,8 +72,7 @@ def invert(R: Floats, frame: Floats, table: Floats, root: Floats) -> tuple[int, 
     last = frame.shape[1] - 1
     rank, explained = 0, 0.0
     for j in range(last + 1):
-        for k in range(j):
-            add_row(root, j, -R[k, j], root, k, 0, k + 1)
+        subtract_earlier_rows(root, j, R, last + 1, True)
         if j == last:
             break
         noise = table[NOISE, j] ** 2
