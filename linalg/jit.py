@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,15 +65,53 @@ def inline(function: F) -> F:
     return _callee(function, forceinline=True)
 
 
+def declare(function: Any, signature_of: Callable[..., Any]) -> None:
+    """Let kernels call `function` with any argument types for which there is a signature."""
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return signature_of(*arguments)
+
+    infer_global(function, numba.types.Function(Template))
+
+
+class _LinkedOnly(codegen.JITCodeLibrary):
+    """Code that stays as IR until a kernel links it in.
+
+    Numba would optimise and assemble a helper on its own, and again in every helper above it,
+    only to use the kernel's copy. That would add a third to the compile time.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 def _callee(function: F, **options: Any) -> F:
-    compiled: Any = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
-    if not numba.config.DISABLE_JIT:
-        # Left alone, Numba compiles a helper again for each constant that it is called with.
-        resolve = compiled.get_call_template
-        compiled.get_call_template = lambda args, kws: resolve(
-            [*map(numba.types.unliteral, args)], kws
+    @functools.cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, {"nopython": True, **options, **_OPTIONS})
+        flags.no_compile = flags.no_cpython_wrapper = True
+        library = _LinkedOnly(context.codegen(), function.__qualname__)
+        return compiler.compile_extra(
+            cpu_target.typing_context, context, function, arguments, None, flags, {}, library
         )
-    return cast(F, compiled)
+
+    # With literal types, there would be a copy for each constant that is passed.
+    declare(function, lambda *kinds: compiled(tuple(map(numba.types.unliteral, kinds))).signature)
+
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        callee = compiled(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, values)
+
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(call)
+    return function
 
 
 @functools.cache

@@ -14,9 +14,10 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
+
+from linalg.jit import declare
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -24,8 +25,6 @@ Pack: TypeAlias = Any
 
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 LANES = 8 if "+avx512f" in _FEATURES else 4
-
-
 LABEL_BITS = 0xFFFF
 
 
@@ -116,22 +115,14 @@ class _PackModel(models.PrimitiveModel):
         super().__init__(manager, pack_type, _VECTOR)
 
 
-def _declare(function: Any, result_type: Callable[..., Any]) -> None:
-    @infer_global(function)
-    class Template(AbstractTemplate):
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            result = result_type(*arguments)
-            return result and result(*arguments)
-
-
 def _compiles(function: Any, result: Any = None) -> Callable[[Any], Any]:
     """Register the instructions for a function whose result type is `result`.
 
     By default the function is lane-wise: scalars are broadcast if any argument is a pack.
     """
 
-    def result_type(*arguments: Any) -> Any:
-        return result or (_PACK if _PACK in arguments else types.float64)
+    def signature_of(*arguments: Any) -> Any:
+        return (result or (_PACK if _PACK in arguments else types.float64))(*arguments)
 
     def register(emit: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -142,7 +133,7 @@ def _compiles(function: Any, result: Any = None) -> Callable[[Any], Any]:
                 ]
             return emit(context, builder, signature.args, values)
 
-        _declare(function, result_type)
+        declare(function, signature_of)
         lower_builtin(function, types.VarArg(types.Any))(lower)
         return emit
 
@@ -271,7 +262,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
         packs = [_convert(context, builder, value, kind, _PACK) for value, kind in pairs]
         return getattr(builder, instruction)(*packs)
 
-    _declare(symbol, lambda *arguments: _PACK if _PACK in arguments else None)
+    declare(symbol, lambda *arguments: _PACK(*arguments) if _PACK in arguments else None)
     for kinds in ((_PACK, _PACK), (_PACK, types.Number), (types.Number, _PACK)):
         lower_builtin(symbol, *kinds)(lower)
 

@@ -1,5 +1,6 @@
 """How the commands behave in a terminal: plain notes, one-line errors, and no tracebacks."""
 
+import gc
 import io
 import os
 import sys
@@ -17,6 +18,9 @@ def plain_messages(program: str) -> Iterator[None]:
             shown.add(line)
             print(f"{program}: note: {line}", file=sys.stderr)
 
+    # Scanning the objects that Numba and Matplotlib make would be a fifth of a short run.
+    gc.freeze()
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console has no R²
     try:
