@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from olskit.messages import folded, listing
+from olskit.messages import folded, listing, note
 from olskit.reading import read_table
 
 # A wheel carries the files inside the package, and a checkout has them beside it.
@@ -86,7 +86,9 @@ def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
         table = read_table(path)
     standard = {folded(name): name for name in NAMES}
     table = table.rename(columns=lambda name: standard.get(folded(name), name))
-    if sorted(table.columns) == sorted(NAMES):
+    if all(list(table.columns).count(name) == 1 for name in NAMES):
+        if others := [name for name in table.columns if name not in NAMES]:
+            note(f"{Path(path).name}: the homework does not use {listing(others)}")
         table = table[NAMES]  # the assignment's column numbers assume this order
     for name, column in table.items():
         if column.dtype.kind not in "ifb":

@@ -78,6 +78,14 @@ def test_the_test_file_does_not_affect_tasks_1_to_4(capsys):
     assert outputs[0] == outputs[1]
 
 
+def test_a_column_beside_the_standard_ones_is_left_out(training):
+    Path("more.csv").write_text("\n".join([f"Remarks,{LINES[0]}", *(f"ok,{x}" for x in LINES[1:])]))
+    with pytest.warns(UserWarning, match="does not use Remarks"):
+        rows, _, names = boston.read_homework("more.csv", boston.TEST_FILE)
+    assert names == boston.NAMES
+    assert np.array_equal(rows, training)
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

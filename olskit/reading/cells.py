@@ -31,7 +31,8 @@ class TextColumn:
         self.name, self.keep_text = name, keep_text
         self.codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         self.values = [
-            value.strip() if isinstance(value, str) else "" for value in distinct.tolist()
+            unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else ""
+            for value in distinct.tolist()
         ]
         self.absent = np.array([value in missing for value in self.values], dtype=bool)
         self.counts = np.bincount(self.codes, minlength=len(self.values))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -153,7 +154,7 @@ def _column_names(layout: Layout, notes: list[str]) -> list[str]:
     if layout.names is None:
         notes.append(f"found no header, so the columns are x0 to x{layout.width - 1}")
     names = [
-        " ".join(name.split()) or f"x{j}"
+        " ".join(unicodedata.normalize("NFC", name).split()) or f"x{j}"
         for j, name in enumerate(layout.names or [""] * layout.width)
     ]
     if (repeated := Counter(names).most_common(1)[0])[1] > 1:

@@ -46,6 +46,7 @@ FORMS = {
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "UTF-16": TEXT.replace(",", "\t").encode("utf-16"),
     "Windows-1252": TEXT.encode("cp1252"),
+    "combining accents": TEXT.replace("ü", "u\u0308"),
     "CRLF": TEXT.replace("\n", "\r\n"),
     "CR": TEXT.replace("\n", "\r"),
     "title": "House sales, 2024\n\n" + TEXT,
