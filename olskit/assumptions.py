@@ -81,7 +81,7 @@ def check_assumptions(design: Design, fit: linalg.Fit) -> Assumptions:
             _linearity(design, fit),
             _independence(resid),
             _normality(design, resid),
-            _equal_variance(design, resid),
+            _equal_variance(design, fit, resid),
         ]
     return Assumptions([*checks, _range(design)])
 
@@ -119,7 +119,7 @@ def _independence(resid: np.ndarray) -> Check:
     statistic = durbin_watson(resid)
     correlation = 1 - statistic / 2
     finding = (
-        f"Neighbouring rows' errors have correlation {correlation:.2f} (Durbin-Watson "
+        f"Neighbouring rows' errors have correlation {correlation:z.2f} (Durbin-Watson "
         f"{statistic:.2f})."
     )
     if abs(correlation) < max(0.1, 1.96 / math.sqrt(len(resid))):
@@ -134,7 +134,7 @@ def _independence(resid: np.ndarray) -> Check:
 def _normality(design: Design, resid: np.ndarray) -> Check:
     test = jarque_bera(resid)
     finding = (
-        f"The errors have skew {test.skew:.1f} and kurtosis {test.kurtosis:.1f}, where normal "
+        f"The errors have skew {test.skew:z.1f} and kurtosis {test.kurtosis:.1f}, where normal "
         "ones have 0 and 3."
     )
     if test.pvalue >= _LEVEL or (abs(test.skew) < 0.5 and abs(test.kurtosis - 3) < 1):
@@ -147,22 +147,22 @@ def _normality(design: Design, resid: np.ndarray) -> Check:
     return Check("normality", False, finding, advice)
 
 
-def _equal_variance(design: Design, resid: np.ndarray) -> Check:
-    test = het_breuschpagan(resid, design.X)
-    if math.isnan(test.lm):
+def _equal_variance(design: Design, fit: linalg.Fit, resid: np.ndarray) -> Check:
+    if not fit.df_model:
         return Check("equal variance", None, "There is no term for the spread to depend on.")
-    if test.lm_pvalue >= _LEVEL or test.lm / len(resid) < 0.005:
-        return Check("equal variance", True, "The size of the errors hardly depends on the terms.")
-    finding = (
-        f"The size of the errors depends on the terms (Breusch-Pagan {p_value(test.lm_pvalue)})."
-    )
-    return Check(
-        "equal variance",
-        False,
-        finding,
-        f"{_try_log(design)}Use HC3 standard errors, "
-        f"or{' other' * (design.weights is not None)} weights.",
-    )
+    # Among many terms, a spread that simply grows with the fit is lost in the first test.
+    for cause, columns in (("the terms", design.X), ("the fitted value", fit.fittedvalues)):
+        test = het_breuschpagan(resid, columns)
+        if test.lm_pvalue < _LEVEL and test.lm / len(resid) >= 0.005:
+            evidence = f"Breusch-Pagan {p_value(test.lm_pvalue)}"
+            weights = "weights" if design.weights is None else "other weights"
+            return Check(
+                "equal variance",
+                False,
+                f"The size of the errors depends on {cause} ({evidence}).",
+                f"{_try_log(design)}Use HC3 standard errors, or {weights}.",
+            )
+    return Check("equal variance", True, "The size of the errors hardly depends on the terms.")
 
 
 def _range(design: Design) -> Check:

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import plots
 from olskit.choosing import LABELS, Selection
-from olskit.messages import counted, listing, p_value, recorded_notes
+from olskit.messages import counted, p_value, recorded_notes
 from olskit.report import words
 from olskit.report.calculator import calculator_data
 from olskit.resampling import bootstrap
@@ -34,7 +34,7 @@ _PAGES = Environment(
 _PAGES.filters |= {
     "number": words.number,
     "counted": counted,
-    "listing": listing,
+    "listing": words.series,
     "p_value": p_value,
 }
 
@@ -107,7 +107,7 @@ def _describe(model: Results, data: pd.DataFrame) -> dict[str, Any]:
     for name in sorted(
         data.columns, key=lambda name: ("outcome", "input", "").index(roles.get(name, ""))
     ):
-        values = data[name].dropna()
+        values = data[name].iloc[model.design.positions].dropna()
         if values.empty:
             typical = spread = "–"
         elif values.dtype.kind in "iuf":
@@ -122,7 +122,7 @@ def _describe(model: Results, data: pd.DataFrame) -> dict[str, Any]:
                 "role": roles.get(name, ""),
                 "typical": typical,
                 "spread": spread,
-                "missing": len(data) - len(values),
+                "missing": int(data[name].isna().sum()),
             }
         )
     histogram = plots.histogram(_actual(model), name=words.outcome(model), ax=_axes())

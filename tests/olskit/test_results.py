@@ -88,6 +88,14 @@ def test_a_model_can_be_pickled(tracts):
     assert str(pickle.loads(pickle.dumps(model))) == str(model)
 
 
+def test_a_spread_that_grows_with_the_fit_is_seen_among_many_terms(rng):
+    table = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("x")
+    signal = table.sum(axis=1) / 40**0.5
+    model = fit("y ~ .", table.assign(y=9 * signal + rng.normal(size=300) * np.exp(signal / 7)))
+    assert olskit.het_breuschpagan(model.resid, model.model.exog).lm_pvalue > 0.05
+    assert "depends on the fitted value" in model.check_assumptions()["equal variance"].finding
+
+
 def test_each_assumption_is_checked(rng, tracts):
     x, noise = rng.uniform(1, 5, 600), rng.normal(size=600)
     responses = {
