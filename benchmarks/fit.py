@@ -3,7 +3,6 @@
 import argparse
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ SHAPES = [(506, 13), (20_640, 8), (1_000_000, 20), (100_000, 100), (10_000, 500)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seconds", type=float, default=1.5, help="of repeats, for each timing")
+    parser.add_argument("--rounds", type=int, default=5, help="of turns, half a second each")
 
 
 def inference(fit: Any) -> Any:
@@ -55,8 +54,11 @@ def run(options: argparse.Namespace) -> None:
         memory.append(
             shape | {name: min(map(peak_megabytes, [work] * 2)) for name, work in works.items()}
         )
-        timer = partial(best_time, seconds=options.seconds)
-        ms = {name: timer(work)[0] * 1e3 for name, work in works.items()}
+        # Taking turns spreads a shared machine's slow spells over all the entrants.
+        rounds = [
+            [best_time(work, 0.5)[0] for work in works.values()] for _ in range(options.rounds)
+        ]
+        ms = dict(zip(works, np.min(rounds, axis=0) * 1e3, strict=True))
         ratios = {
             "times faster": ms["statsmodels"] / ms["olskit"],
             "normal / bare": ms["normal"] / ms["X'X + Cholesky"],

@@ -3,12 +3,11 @@
 import numpy as np
 
 from linalg.blocks import BLOCK_ROWS, PANEL, load_block
-from linalg.fours import fma_four
 from linalg.jit import inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, Pack, load, splat, total
+from linalg.simd import LANES, Floats, Pack, fma, load, splat, total
 from linalg.triangle import subtract_earlier_rows
 
-_BAND = 2 * PANEL
+_BAND = 3 * PANEL
 
 
 @row_kernel
@@ -19,42 +18,43 @@ def add_cross_products(
     columns = frame.shape[1]
     for start in range(0, len(y), BLOCK_ROWS):
         rows = load_block(X, y, weights, start, frame, block)
-        # A band stays in the nearest cache while each later pair of columns passes it once.
+        # A band stays in the nearest cache while the later columns pass it once.
         for band in range(0, columns, _BAND):
-            for column in range(band, columns, 2):
-                for first in range(band, min(band + _BAND, column + 1), PANEL):
-                    _add_tile(block, rows, gram, first, column)
+            for column in range(band, columns, 3):
+                for first in range(band, min(band + _BAND, column + 3, columns), PANEL):
+                    _add_tile(block, rows, gram, first, column, columns - 1)
 
 
 @inline
-def _add_tile(block: Floats, rows: int, gram: Floats, first: int, column: int) -> None:
-    """A panel times two columns: eight sums, which with their operands fit in 16 registers."""
+def _add_tile(block: Floats, rows: int, gram: Floats, first: int, column: int, last: int) -> None:
+    """A panel times three columns: twelve sums, which with their operands fill 16 registers."""
     zero = splat(0.0)
-    a = b = (zero, zero, zero, zero)
+    a = b = c = d = (zero, zero, zero)
+    second, third = min(column + 1, last), min(column + 2, last)
     for i in range(0, rows, LANES):
-        panel = _load_panel(block, first, i)
-        a = fma_four(load(block, column, i), panel, a)
-        b = fma_four(load(block, column + 1, i), panel, b)
-    _add_totals(a, gram, first, column)
-    _add_totals(b, gram, first, column + 1)
+        right = load(block, column, i), load(block, second, i), load(block, third, i)
+        a = _fma_three(load(block, first, i), right, a)
+        b = _fma_three(load(block, first + 1, i), right, b)
+        c = _fma_three(load(block, first + 2, i), right, c)
+        d = _fma_three(load(block, first + 3, i), right, d)
+    _add_totals(a, gram, first, column, last)
+    _add_totals(b, gram, first + 1, column, last)
+    _add_totals(c, gram, first + 2, column, last)
+    _add_totals(d, gram, first + 3, column, last)
 
 
 @inline
-def _load_panel(block: Floats, first: int, i: int) -> tuple[Pack, ...]:
-    return (
-        load(block, first, i),
-        load(block, first + 1, i),
-        load(block, first + 2, i),
-        load(block, first + 3, i),
-    )
+def _fma_three(x: Pack, packs: tuple[Pack, ...], sums: tuple[Pack, ...]) -> tuple[Pack, ...]:
+    return fma(x, packs[0], sums[0]), fma(x, packs[1], sums[1]), fma(x, packs[2], sums[2])
 
 
 @inline
-def _add_totals(sums: tuple[Pack, ...], gram: Floats, row: int, column: int) -> None:
+def _add_totals(sums: tuple[Pack, ...], gram: Floats, row: int, column: int, last: int) -> None:
     gram[row, column] += total(sums[0])
-    gram[row + 1, column] += total(sums[1])
-    gram[row + 2, column] += total(sums[2])
-    gram[row + 3, column] += total(sums[3])
+    if column + 1 <= last:
+        gram[row, column + 1] += total(sums[1])
+    if column + 2 <= last:
+        gram[row, column + 2] += total(sums[2])
 
 
 @kernel

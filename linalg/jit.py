@@ -21,7 +21,7 @@ from numba.extending import lower_builtin
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SHARED = ("jit.py", "simd.py", "fours.py")  # all that kernels may use from another package
+_SHARED = ("jit.py", "simd.py")  # all that kernels may use from another package
 
 
 def kernel(function: F) -> F:

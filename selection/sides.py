@@ -10,7 +10,6 @@ the next DIAGONAL and VECTOR. So it costs a few dozen vector instructions, and u
 
 import numpy as np
 
-from linalg.fours import fma_four
 from linalg.jit import inline
 from linalg.simd import LANES, Floats, Pack, aligned_zeros, fma, load, padded, store
 
@@ -37,7 +36,7 @@ def eliminate(side: Floats, step: int, slot: int, width: int) -> float:
     for i in range(0, width, 4 * LANES):
         row = _load_four(side[MATRIX, slot], i)
         for earlier in range(step):
-            row = fma_four(-side[ROW, earlier, slot], _load_four(side[ROW, earlier], i), row)
+            row = _fma_four(-side[ROW, earlier, slot], _load_four(side[ROW, earlier], i), row)
         _record(side, step, i, row[0] * scale, effect)
         _record(side, step, i + LANES, row[1] * scale, effect)
         _record(side, step, i + 2 * LANES, row[2] * scale, effect)
@@ -55,3 +54,13 @@ def _record(side: Floats, step: int, i: int, row: Pack, effect: float) -> None:
     store(row, side, ROW, step, i)
     store(load(side, DIAGONAL, step, i) - row * row, side, DIAGONAL, step + 1, i)
     store(fma(row, -effect, load(side, VECTOR, step, i)), side, VECTOR, step + 1, i)
+
+
+@inline
+def _fma_four(x: Pack, packs: tuple[Pack, ...], sums: tuple[Pack, ...]) -> tuple[Pack, ...]:
+    return (
+        fma(x, packs[0], sums[0]),
+        fma(x, packs[1], sums[1]),
+        fma(x, packs[2], sums[2]),
+        fma(x, packs[3], sums[3]),
+    )
