@@ -29,6 +29,7 @@ def plain_messages(program: str) -> Iterator[None]:
         with warnings.catch_warnings(), announce_compilation():
             warnings.showwarning = show
             warnings.simplefilter("always", UserWarning)  # a note is part of the result
+            warnings.simplefilter("ignore", DeprecationWarning)  # some are UserWarnings too
             yield
             sys.stdout.flush()
     except BrokenPipeError:  # as when piped to `head`

@@ -59,7 +59,8 @@ def test_robust_errors(tracts, kind, weights, use_t):
     same(ours.cov_params(), theirs.cov_params())
     same(ours.pvalues, theirs.pvalues, atol=0)
     same(ours.conf_int(), theirs.conf_int())
-    assert_allclose(ours.get_prediction(tracts).se_mean, theirs.get_prediction(tracts).se_mean)
+    errors = ours.get_prediction(tracts, weights).se_mean
+    assert_allclose(errors, theirs.get_prediction(tracts).se_mean)
     assert_allclose(ours.fvalue, theirs.fvalue)
     if use_t:
         test, expected = (m.f_test("rm = 4, lstat = -0.1 * rm") for m in (ours, theirs))

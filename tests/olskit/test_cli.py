@@ -1,5 +1,6 @@
 import io
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import olskit
 from olskit import cli, output
+from olskit.terminal import plain_messages
 from tests.naive import python
 
 
@@ -146,3 +148,13 @@ def test_a_failed_write_leaves_the_old_file():
     with pytest.raises(UnicodeEncodeError):
         output.write_whole(Path("out.txt"), "new é", "ascii")
     assert (Path("out.txt").read_text(), len(list(Path().iterdir()))) == ("old", 2)
+
+
+def test_a_library_deprecation_is_not_a_note(capsys):
+    class OutdatedCall(UserWarning, DeprecationWarning):
+        pass
+
+    with plain_messages("olskit"):
+        warnings.warn("for developers", OutdatedCall, stacklevel=1)
+        warnings.warn("for the user", olskit.DataNote, stacklevel=1)
+    assert capsys.readouterr().err == "olskit: note: for the user\n"
