@@ -19,7 +19,10 @@ def has_stray_words(numbers: np.ndarray, words: np.ndarray) -> bool:
     rare = words.sum() == 1 or words.sum() * 20 <= numbers.sum()
     if not len(words):
         return False
-    return bool((many_levels and len(words) <= 3) or (rare and numbers.sum() > words.sum()))
+    return bool(
+        (many_levels and len(words) <= max(3, len(numbers) / 10))
+        or (rare and numbers.sum() > words.sum())
+    )
 
 
 class TextColumn:

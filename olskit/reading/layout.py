@@ -17,7 +17,7 @@ _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _SAMPLE_ROWS, _SAMPLE_CELLS = 120, 2000
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert"
-    r"|sd|st\.? ?dev|std|min|max|count)[.:]?",
+    r"|sd|std?\.?( ?dev)?|standard deviation|variance|min(imum)?|max(imum)?|count)[.:]?",
     re.IGNORECASE,
 )
 _PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
@@ -26,6 +26,7 @@ _PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
 class Record(NamedTuple):
     line: int
     cells: list[str]
+    follows_blank: bool = False
 
     @property
     def filled(self) -> int:
@@ -63,12 +64,13 @@ def records(text: str, separator: str) -> Iterator[Record]:
     lines: Iterator[str] = io.StringIO(text, newline=None)
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line, follows_blank = 1, False
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield Record(line, stripped)
-            line = reader.line_num + 1
+            if filled := any(stripped := [cell.strip() for cell in cells]):
+                yield Record(line, stripped, follows_blank)
+            line, follows_blank = reader.line_num + 1, not filled
     except csv.Error:
         raise ValueError(f"line {line} has a quote that is never closed, or a huge cell") from None
 
@@ -84,7 +86,7 @@ def find_layout(
     if usual > MAX_COLUMNS:
         raise ValueError(f"there are {usual:,} columns; the limit is {MAX_COLUMNS:,}")
     used = min(usual, max(row.extent for row in rows if len(row.cells) == usual))
-    start = next(
+    start = _count_details(rows, missing) or next(
         (i for i in range(len(rows) - 1) if not _is_title(rows, i, used, missing)), len(rows) - 1
     )
     titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
@@ -116,6 +118,8 @@ def data_rows(text: str, layout: Layout, notes: list[str]) -> list[Record]:
     end = _end_of_table(rows, layout.width)
     notes += [f"skipped {row.quote()} below the table" for row in rows[end:]]
     del rows[end:]
+    if blanks := [row.line - 1 for row in rows[1:] if row.follows_blank]:
+        notes.append(f"skipped the empty line {listing(blanks)}, inside the table")
     for row in rows:
         if len(row.cells) != layout.width and not row.extent <= layout.width < len(row.cells):
             cells = len(row.cells) if len(row.cells) < layout.width else row.extent
@@ -186,6 +190,15 @@ def _find_separator(head: str) -> str:
 def _share_of_numbers(cells: list[str]) -> float:
     filled = [cell for cell in cells if cell]
     return sum(bool(parse_number(cell)) for cell in filled) / max(len(filled), 1)
+
+
+def _count_details(rows: list[Record], missing: Collection[str]) -> int:
+    """How many lines such as "Author:, Jo" stand above a wider header, if there are several."""
+    count = next((i for i, row in enumerate(rows[:-1]) if row.filled > 2), 0)
+    header, rest = rows[count], rows[count + 1 :]
+    if count < 2 or _share_of_numbers(header.cells) or not _share_of_numbers(rest[0].cells):
+        return 0
+    return count if _is_header(header.cells, rest, missing) else 0
 
 
 def _is_title(rows: list[Record], index: int, width: int, missing: Collection[str]) -> bool:

@@ -15,7 +15,7 @@ from olskit.reading.layout import Layout, find_layout
 from olskit.reading.numbers import MISSING, Number, decimal_marks, parse_number
 from olskit.reading.parser import Parser
 from olskit.reading.source import Source
-from olskit.reading.totals import summing_rows
+from olskit.reading.totals import summary_rows
 
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
@@ -110,10 +110,10 @@ class _Reader:
         return None
 
     def _without_totals(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not (rows := summing_rows(table)):
+        if not (rows := summary_rows(table)):
             return table
         lines = listing(map(self.parser.line_of, rows))
-        self.notes.append(f"skipped line {lines}, which only adds up other rows")
+        self.notes.append(f"skipped line {lines}, as a summary of other rows")
         return table.drop(index=rows).reset_index(drop=True)
 
     def _read_columns(

@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -51,6 +51,8 @@ FORMS = {
     "CR": TEXT.replace("\n", "\r"),
     "title": "House sales, 2024\n\n" + TEXT,
     "padded title": "House sales,,,\n,,,\n" + TEXT,
+    "details": "Report:,Sales\nAuthor:,Jo\n\n" + TEXT,
+    "padded details": "Report,Sales,,\nDate,2024-01-01,,\n" + TEXT,
     "separator hint": "sep=;\n" + GERMAN,
     "blank rows": TEXT.replace("\n980", "\n\n,,,\n980") + "\n\n",
     "empty columns": TEXT.replace("\n", ",,\n"),
@@ -116,12 +118,49 @@ SALES = "".join(f"shop {n},{n * n},{n + 0.5}\n" for n in range(1, 6))
         f"{SALES},55,17.5",
         f"Gesamtergebnis,55,17.5\n{SALES}",
         f"{SALES}\nMean,11,3.5\nSD,9.7,1.6",
+        f"{SALES}\nAverage,11,3.5\nMinimum,1,1.5\nStd Dev,9.7,1.6",
+        f"{SALES},55,17.5\nSource: the tills,,",
         SALES.replace("shop 4", "Subtotal,14,7.5\nshop 4") + "Subtotal,41,10\nGrand Total,55,17.5",
     ],
 )
 def test_totals_are_not_rows(read, either_size, text):
     with pytest.warns(olskit.DataNote, match="skipped line"):
         assert read(f"shop,a,b\n{text}")["a"].tolist() == [1, 4, 9, 16, 25]
+
+
+FOOTERS = [
+    {}, {"": "sum"}, {"All stores": "sum"}, {"Total 2024": "sum"}, {"Mean": "mean"},
+    {"": "sum", " ": "mean"}, {" ": "mean", "": "sum"}, {"Min": "min", "Max": "max"},
+    {"Mean": "mean", "Std Dev": "std", "Count": "count", "Median": "median"},
+]  # fmt: skip
+
+
+@given(st.integers(0, 2**32), st.sampled_from(FOOTERS), st.booleans())
+def test_a_footer_goes_and_every_row_stays(tmp_path_factory, seed, footer, ratings):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(20, 200), rng.integers(2, 6)
+    exact = pd.DataFrame(rng.integers(1, 6, shape) if ratings else rng.gamma(4, 50, shape))
+    assume((exact.mean().round(2) % 1).all())  # or else a row of means is like any other
+    exact.index = [*(f"name {n}" for n in range(1, len(exact))), "Max" if not footer else "Ann"]
+    below = [exact.agg(kind).round(2).to_frame(label).T for label, kind in footer.items()]
+    saved = pd.concat([exact.round(), *below]).add_prefix("q").rename_axis("who")
+    saved.to_csv(path := tmp_path_factory.getbasetemp() / "footer")
+    assert olskit.read_table(path)["who"].tolist() == list(exact.index)
+
+
+def test_a_series_that_doubles_keeps_its_last_row(read):
+    assert len(read("hour,cells\n" + "".join(f"{n},{2**n}\n" for n in range(30)))) == 30
+
+
+def test_an_empty_row_inside_the_table_is_reported(read):
+    with pytest.warns(olskit.DataNote, match="empty line 3"):
+        assert len(read("a,b\n1,2\n,\n3,5\n")) == 2
+
+
+def test_many_kinds_of_placeholder_do_not_make_a_factor(read):
+    cells = [*range(200), *["-", "n.a.", "tbd", "unknown", "ask"] * 5]
+    with pytest.raises(ValueError, match="line 202 has '-' in column a"):
+        read("a,b\n" + "".join(f"{cell},1\n" for cell in cells))
 
 
 @pytest.mark.parametrize(
