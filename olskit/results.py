@@ -252,7 +252,9 @@ class Results:
             "training mean": baseline,
         }
         scores = {name: metrics.errors(actual, values) for name, values in predictions.items()}
-        return pd.DataFrame.from_dict(scores, orient="index").assign(nobs=len(actual))
+        scored = scale.column if scale else design.formula.response.name
+        table = pd.DataFrame.from_dict(scores, orient="index").assign(nobs=len(actual))
+        return table.rename_axis(columns=f"errors in {scored}")
 
     def _scale(self, original: bool) -> LogScale | None:
         response = self.design.formula.response

@@ -32,12 +32,13 @@ def cross_validate(
     *,
     seed: int = 0,
     weights: Any = None,
+    original_scale: bool = False,
 ) -> pd.DataFrame:
     """A row of errors for each formula, pooled over the same folds, and one for the baseline.
 
     `folds` is a number, "loo", a column's name, a label for each row, (train, test) pairs of
-    positions, or a scikit-learn splitter. A log response is scored in its own units when it
-    is compared with the response itself.
+    positions, or a scikit-learn splitter. A log response is scored in its own units if
+    `original_scale` is set, or if it is compared with the response itself.
     """
     data = as_frame(data)
     formulas = [formulas] if isinstance(formulas, str) else formulas
@@ -48,7 +49,7 @@ def cross_validate(
     parsed = [read_formula(text, data, weights, fold_column) for text in named.values()]
     shared = {name: data[name] for f in parsed for name in f.columns} if len(parsed) > 1 else {}
     designs = [Design(formula, data, weights, shared) for formula in parsed]
-    scales, first = _common_scales(designs), designs[0]
+    scales, first = _common_scales(designs, original_scale), designs[0]
     split = make_folds(folds, seed, data, first)
     actual = scales[0].back(first.y) if scales[0] else first.y
     rows = {}
@@ -60,7 +61,8 @@ def cross_validate(
         }
     baseline = training_means(actual, split, first.weights)
     rows[BASELINE] = score(actual, baseline, split, first.weights) | {"unseen": 0}
-    return pd.DataFrame(list(rows.values()), list(rows))
+    scored = scales[0].column if scales[0] else first.formula.response.name
+    return pd.DataFrame(list(rows.values()), list(rows)).rename_axis(columns=f"errors in {scored}")
 
 
 def score(
@@ -150,9 +152,9 @@ def predict_folds(design: Design, folds: list[Fold], scale: LogScale | None) -> 
     return held_out
 
 
-def _common_scales(designs: list[Design]) -> list[LogScale | None]:
+def _common_scales(designs: list[Design], original_scale: bool) -> list[LogScale | None]:
     responses = [design.formula.response for design in designs]
-    if len({response.expression for response in responses}) == 1:
+    if len({response.expression for response in responses}) == 1 and not original_scale:
         return [None] * len(designs)
     scales = [log_scale(response.expression) for response in responses]
     unlogged = zip(responses, scales, strict=True)

@@ -94,6 +94,12 @@ def test_a_log_model_is_compared_in_the_original_units(tracts):
     pairs = list(model_selection.KFold(4).split(tracts))
     predicted = by_refitting("np.log(medv) ~ rm", tracts, pairs, original_scale=True)
     table = olskit.cross_validate(["medv ~ rm", "np.log(medv) ~ rm"], tracts, pairs)
+    logs, own = (
+        olskit.cross_validate("np.log(medv) ~ rm", tracts, pairs, original_scale=original)
+        for original in (False, True)
+    )
+    assert_allclose(own, table[1:])
+    assert [logs.columns.name, own.columns.name] == ["errors in np.log(medv)", "errors in medv"]
     assert table["mse"].iloc[1] == approx(olskit.mean_squared_error(tracts["medv"], predicted))
     with pytest.raises(ValueError, match="different responses"):
         olskit.cross_validate(["medv ~ rm", "crim ~ rm"], tracts)
