@@ -13,9 +13,11 @@ from olskit.messages import find_column, note
 _MAX_LEVELS = 60
 _ROWS_TO_KEEP = 0.7  # of those that have the target
 _IDENTIFIER = re.compile(
-    r"(^|[\W_])(?i:id|uuid|zip|zipcode|postcode|postal|phone)([\W_]|$)|[a-z](Id|ID)$|(?i:(^|[\W_])key$)"
+    r"(?i:(^|[\W_])(id|uuid)([\W_]|$))|[a-z](Id|ID)$"
+    r"|(?i:(^|[\W_])(key|zip|postcode|postal|(tele)?phone)[\W_]?(code|no|nr|number)?\.?$)"
 )
-_COUNTER = re.compile(r"(^|[\W_])(no|nr|num|number|index|row|obs|case|code|serial|#)\.?$|id$", re.I)
+_SERIAL = re.compile(r"(^|[\W_])(no|nr|code|serial|#)\.?$", re.I)
+_COUNTER = re.compile(r"(^|[\W_])(num|number|index|row|obs|case)\.?$|id$", re.I)
 _TIME = re.compile(r"year|quarter|month|week|day|hour|time|period|trend|age|^t$", re.I)
 
 
@@ -92,7 +94,8 @@ def _is_identifier(name: str, values: pd.Series, distinct: int) -> bool:
         return True
     if distinct < len(values) or _TIME.search(name):
         return False
-    counts_rows = (
-        len(values) >= 30 and values.is_monotonic_increasing and np.ptp(values) < 1.5 * len(values)
-    )
-    return bool(counts_rows or (_COUNTER.search(name) and np.ptp(values) < 1.2 * len(values)))
+    many, span = len(values) >= 30, np.ptp(values) / len(values)
+    if _SERIAL.search(name):
+        return bool(many or span < 1.2)
+    counts_rows = many and values.is_monotonic_increasing and span < 1.5
+    return bool(counts_rows or (_COUNTER.search(name) and span < 1.2))

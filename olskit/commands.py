@@ -35,12 +35,11 @@ def run(options: Namespace) -> None:
     if destination:
         inputs = [options.file, getattr(options, "new_file", options.file)]
         output.check_destination(destination, map(Path, inputs))
+        _check_suffix(options.command, destination.suffix.lower())
     if options.command == "report":
         text, form = _report(options), "html"
     else:
         form = options.format or (destination.suffix[1:].lower() if destination else "table")
-        if form in ("xlsx", "xls"):
-            raise ValueError("olskit does not write workbooks: name the output .csv")
         answer = {"fit": _fit, "select": _select, "predict": _predict}[options.command](options)
         if form == "csv":
             text = output.as_csv(answer.table)
@@ -53,6 +52,14 @@ def run(options: Namespace) -> None:
     marked = form == "csv" and not text.isascii()
     output.write_whole(destination, text, "utf-8-sig" if marked else "utf-8")
     print(f"olskit: wrote {destination}", file=sys.stderr)
+
+
+def _check_suffix(command: str, suffix: str) -> None:
+    """Refuse a name that promises another kind of file."""
+    page, data = {".html", ".htm"}, {".csv", ".json"}
+    others, advice = (data, ".html") if command == "report" else (page, ".csv, .json or .txt")
+    if suffix in {".xlsx", ".xls", ".pdf", ".docx", ".png", *others}:
+        raise ValueError(f"{command} does not write {suffix} files: name the output {advice}")
 
 
 def _read(options: Namespace, path: str, text: Iterable[str]) -> pd.DataFrame:

@@ -85,7 +85,8 @@ def parse_formula(text: str, columns: Sequence[Any], reserved: Collection[Any] =
         return parser.parse(text, reserved)
     except (FormulaicError, SyntaxError, RecursionError, OverflowError, MemoryError) as error:
         cause = parser.restore(str(getattr(error, "msg", error)).split("\n")[0])
-        cause += " Put a name with spaces in `backticks`." * cause.startswith("Missing operator")
+        if cause.startswith(("Missing operator", "Unknown operator")):
+            cause += " Put a name with spaces or symbols in `backticks`."
         raise ValueError(f"cannot read the formula {text[:80]!r}: {cause}") from None
     except ValueError as error:
         raise ValueError(parser.restore(str(error))) from None

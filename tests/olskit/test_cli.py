@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import olskit
 from olskit import cli, output
+from olskit.automatic import formula_for
 from olskit.terminal import plain_messages
 from tests.naive import python
 
@@ -85,6 +86,14 @@ def test_select_sets_columns_aside_and_says_so(run):
     assert set(json.loads(out)["sizes"][-1]["terms"]) == {"id", "city", "noise"}
 
 
+def test_a_count_is_not_an_identifier_for_a_word_in_its_name(sales, rng):
+    counts = {name: rng.integers(9, size=120) for name in ("phone_calls", "postal staff")}
+    codes = {name: rng.permutation(9000)[:120] for name in ("Customer No", "Phone", "zip_code")}
+    with pytest.warns(olskit.DataNote, match="identifier"):
+        formula = formula_for(sales[["price"]].assign(**counts, **codes), "price")
+    assert formula == "price ~ phone_calls + `postal staff`"
+
+
 def test_scattered_gaps_do_not_wipe_out_the_rows(run, sales, rng):
     holed = {
         f"extra{n}": np.where(rng.random(120) < 0.25, np.nan, rng.random(120)) for n in range(9)
@@ -131,6 +140,9 @@ def test_intervals_do_not_depend_on_the_unit_of_the_weights(run, sales):
         (["fit", "sales.csv", "price ~ area", "--alpha", "5"], "alpha must lie"),
         (["fit", "sales.csv", "price ~ area", "-o", "./sales.csv"], "is an input"),
         (["fit", "sales.csv", "price ~ area", "-o", "no/out.csv"], "folder no does not exist"),
+        (["fit", "sales.csv", "price ~ area", "-o", "fit.html"], "does not write .html"),
+        (["report", "sales.csv", "price ~ area", "-o", "a.PDF"], "name the output .html"),
+        (["fit", "sales.csv", "price ($) ~ area"], "symbols in `backticks`"),
         (["select", "sales.csv"], "either --target"),
         (["report", "sales.csv", "--target", "cost"], "no column 'cost'"),
     ],

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 from pytest import approx  # noqa: PT013
@@ -65,6 +66,17 @@ def test_the_calculator_predicts_as_python_does(show, tracts, formula):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     page.click("#reset")
     assert_agrees(page, model, row)
+
+
+def test_bins_and_dates_can_be_factors(show, tracts):
+    days = pd.to_datetime(tracts["rad"].clip(3, 5), unit="D")
+    table = tracts.assign(size=pd.qcut(tracts["rm"], 3), day=days)
+    model = olskit.ols("medv ~ size + C(day)", table).fit()
+    page = show(render_report(model, table))
+    assert_agrees(page, model, typical_row(model.design))
+    for name in ("size", "day"):
+        page.get_by_role("combobox", name=name).select_option(index=0)
+    assert_agrees(page, model, table[["size", "day"]].min())
 
 
 def test_names_and_values_stay_text(show, tracts, tmp_path):
