@@ -29,6 +29,8 @@ def summary_rows(table: pd.DataFrame) -> list[int]:
     totalled, count = _totalled(labels, len(table)), len(table)
     last_rows = range(max(4, count - _MAX_FOOTER), count)
     named = {r for r in last_rows if totalled[r] or any(is_summary(c.iloc[r]) for c in labels)}
+    if len(named) == 1 and any(str(c.iloc[min(named)]).lower() in ("max", "min") for c in labels):
+        named = set()  # more likely a person
     footers = (_Footer(columns[:_MAX_COLUMNS], named, start, count) for start in last_rows)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         below = next((footer.rows for footer in footers if footer.is_summary()), ())
@@ -74,9 +76,9 @@ class _Footer:
             sums = [c[row] / above[-1] for above, c in self.columns if _is_sum(c[row], above)]
             # A series that doubles also ends in its own sum.
             return len(sums) > 1 or any(self.rows.start >= 20 and growth != 2 for growth in sums)
-        if len(self.named) > 1:
-            return sum(self._matches(row, _ALL)) > 1
-        return sum(self._matches(row, _TELLING, novel=True)) > 1  # a lone "Max" may be a person
+        alone = len(self.named) == 1  # its label may then be a name, as in "Total Wine"
+        cells = self._matches(row, _TELLING if alone else _ALL, novel=alone)
+        return sum(cells) > max(1, len(cells) / 2)
 
     def _belongs(self, row: int) -> bool:
         if row == self.rows.start and row not in self.named:  # it may be the last row of data
@@ -110,7 +112,8 @@ def _is_statistic(value: float, parts: np.ndarray, kinds: Statistics) -> bool:
     known = parts[~np.isnan(parts)].astype(float)
     if len(known) < 2:
         return False
-    slack = np.clip(_last_place(np.array([value])) / 2, known.std() / 200, known.std() / 20)
+    rounding = 0.51 * (_last_place(np.array([value])) + _last_place(known[:2000]))
+    slack = np.clip(rounding, known.std() / 200, known.std() / 20)
     return _is_sum(value, parts) or any(abs(kind(known) - value) < slack for kind in kinds)
 
 
