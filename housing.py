@@ -21,6 +21,7 @@ import linalg
 import plots
 import selection
 from olskit import boston
+from olskit.messages import series
 from olskit.terminal import plain_messages
 
 Model = tuple[float, ...]
@@ -281,7 +282,7 @@ def r2s(models: dict[int, Discovery]) -> list[float]:
 
 
 def listed(columns: list[int], names: list[str]) -> str:
-    return " and ".join(", ".join(names[x] for x in columns).rsplit(", ", 1))
+    return series([names[x] for x in columns], most=len(names))
 
 
 def equation(model: Model, names: list[str]) -> str:

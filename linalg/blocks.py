@@ -16,6 +16,7 @@ from linalg.simd import (
     load,
     load_down,
     padded,
+    splat,
     store,
     total,
 )
@@ -77,7 +78,7 @@ def copy_block(X: Floats, y: Floats, weights: Floats, start: int, block: Floats)
                 store(load_down(X, start + i, column), block, column + 1, i)
     for i in range(0, whole, LANES):
         store(load_down(y, start + i), block, columns + 1, i)
-    rows = (count + LANES - 1) // LANES * LANES
+    rows = padded(count, LANES)
     for i in range(whole, rows):  # the padding repeats the last row, with no weight
         for column in range(columns + 1):
             block[column + 1, i] = _cell(X, y, start + min(i, count - 1), column)
@@ -98,7 +99,7 @@ def load_block(
             block[0, i] = np.sqrt(block[0, i])
     for column in range(frame.shape[1] - 1, -1, -1):  # column 0 last: the others need it
         shift, scale = frame[SHIFT, column], frame[SCALE, column]
-        checksum = load(block, 0, 0) * 0.0
+        checksum = splat(0.0)
         for i in range(0, rows, LANES):
             root = load(block, 0, i)
             values = root * scale

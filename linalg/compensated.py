@@ -13,14 +13,12 @@ from linalg.simd import Pack, fma, product_error
 Double: TypeAlias = tuple[Pack, Pack]
 
 
-def two_sum_arrays(a: Pack, b: Pack) -> Double:
+@inline
+def two_sum(a: Pack, b: Pack) -> Double:
     """a + b, and exactly what rounding took from it."""
     high = a + b
     b_part = high - a
     return high, (a - (high - b_part)) + (b - b_part)
-
-
-two_sum = inline(two_sum_arrays)
 
 
 @inline

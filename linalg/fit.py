@@ -26,10 +26,14 @@ class RankWarning(UserWarning):
     """A column depends on earlier ones, so it has no coefficient of its own."""
 
 
-def t_interval(centre: Floats, error: Floats, df: float, alpha: float) -> Floats:
-    """Two columns: the lower and upper ends of a 1 - alpha interval."""
+def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha}")
+
+
+def t_interval(centre: Floats, error: Floats, df: float, alpha: float) -> Floats:
+    """Two columns: the lower and upper ends of a 1 - alpha interval."""
+    check_alpha(alpha)
     margin = error * special.stdtrit(df, alpha / 2)
     return np.array([centre + margin, centre - margin]).T
 

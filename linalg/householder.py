@@ -9,7 +9,7 @@ import numpy as np
 
 from linalg.blocks import BLOCK_ROWS, PANEL, load_block
 from linalg.jit import helper, inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, fma, load, splat, store, total
+from linalg.simd import LANES, Floats, fma, load, padded, splat, store, total
 
 # What `panel` holds about each of its reflectors, after their inner products with each other.
 _GROWTH, _INVERSE_NORM, _INVERSE_HEAD = range(PANEL, PANEL + 3)
@@ -35,7 +35,7 @@ def fold_triangle(R: Floats, other: Floats, columns: int, block: Floats, panel: 
     """Fold in the rows of another triangle, skipping the zeros below its diagonal."""
     for start in range(0, columns, BLOCK_ROWS):
         count = min(BLOCK_ROWS, columns - start)
-        rows = (count + LANES - 1) // LANES * LANES
+        rows = padded(count, LANES)
         for column in range(start, columns):
             for i in range(rows):
                 block[column, i] = other[start + i, column] if i < count else 0.0

@@ -56,7 +56,7 @@ def row_kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call."""
+    """Let kernels call a function. Called from Python, it runs as plain Python."""
     return _callee(function, forceinline=False)
 
 

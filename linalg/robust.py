@@ -30,7 +30,8 @@ class RobustFit(Fit):
             raise ValueError(f"cov_type must be one of {kinds}, not {cov_type!r}")
         if (cov_type == "cluster") != (groups is not None):
             raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
-        super().__init__(fit.solution, fit.rows)
+        rows = fit.rows
+        super().__init__(fit.solution, rows)
         if fit.centred:
             self.centre_if_constant_is_spanned()
         self.cov_type = cov_type
@@ -39,7 +40,7 @@ class RobustFit(Fit):
         if cov_type == "HC1":
             correction *= self.nobs / max(self.df_resid, 1)
         if groups is not None:
-            scores = _cluster_sums(scores, np.asarray(groups), fit.rows.weights)
+            scores = _cluster_sums(scores, np.asarray(groups), rows.weights)
             self.df_inference = len(scores) - 1
             correction *= len(scores) / self.df_inference * (self.nobs - 1) / max(self.df_resid, 1)
         if not use_t:

@@ -6,6 +6,7 @@ Each function below is its own plain NumPy definition, which runs when the JIT i
 followed by the instructions that replace it in a kernel. Nothing checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -17,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 
-from linalg.jit import declare
+from linalg.jit import declare, inline
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -28,15 +29,14 @@ LANES = 8 if "+avx512f" in _FEATURES else 4
 LABEL_BITS = 0xFFFF
 
 
+@inline
 def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no pack straddles two."""
-    size = 1
-    for length in shape:
-        size *= length
+    size = math.prod(shape)
     memory = np.zeros(size + 7)
     start = -memory.ctypes.data // 8 % 8
     return memory[start : start + size].reshape(shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linalg.compensated import two_sum_arrays
+from linalg.compensated import add, two_sum
 from linalg.factor import Factor, factor_rows, new_square
 from linalg.precise import (
     add_precise_cross_products,
@@ -102,10 +102,10 @@ def residuals(rows: Rows, solution: Solution) -> Floats:
 def _estimated_error(solution: Solution, method: str, rows: Rows) -> float:
     if solution.table[NORM, -1] == 0:
         return 0.0  # y is constant, and its fit exact
-    few = rows.count * (rows.columns + 2) <= _FEW_CELLS
-    error = solution.error if few else solution.error_above_noise
     if method == "normal":
         return EPSILON * max(solution.error * solution.condition, solution.residual_error**2)
+    few = rows.count * (rows.columns + 2) <= _FEW_CELLS
+    error = solution.error if few else solution.error_above_noise
     return EPSILON * max(error, solution.residual_error)
 
 
@@ -116,7 +116,7 @@ def _refine(rows: Rows, solution: Solution) -> None:
     root = solution.root[kept, :last]
     step = root @ products[:last]
     high, low = solution.coefficients[:, :last]
-    high[:], low[:] = two_sum_arrays(high, low + step @ root)
+    high[:], low[:] = two_sum(high, low + step @ root)
     effects = (solution.R[kept, last] + step)[kept > 0]
     solution.explained_norm = float(np.sqrt(effects @ effects))
     solution.residual_norm = float(np.sqrt(max(products[last] - step @ step, 0.0)))
@@ -173,6 +173,5 @@ def _residual_products(rows: Rows, solution: Solution, out: Floats | None = None
 def _precise_sum(parts: Iterator[Floats]) -> Floats:
     summed = next(parts)
     for part in parts:
-        high, low = two_sum_arrays(summed[0], part[0])
-        summed[:] = two_sum_arrays(high, low + summed[1] + part[1])
+        summed[:] = add((summed[0], summed[1]), (part[0], part[1]))
     return summed

@@ -17,7 +17,7 @@ from olskit.messages import counted, listing, note
 from olskit.results import Results
 from olskit.scales import LogScale
 from olskit.search import Budget, TermSearch
-from olskit.splitting import Fold, make_folds
+from olskit.splitting import Fold, fold_column, make_folds
 from olskit.summary import html_notes, html_table, text_notes, text_table
 from olskit.validation import (
     BASELINE,
@@ -72,8 +72,7 @@ def select(
     data, criterion = as_frame(data), str(criterion).lower()
     if criterion not in LABELS:
         raise ValueError(f"criterion must be one of {', '.join(LABELS)}, not {criterion!r}")
-    fold_column = folds if isinstance(folds, str) and folds != "loo" else None
-    design = Design(read_formula(formula, data, weights, fold_column), data, weights)
+    design = Design(read_formula(formula, data, weights, fold_column(folds)), data, weights)
     if max_size is not None:
         check_count("max_size", max_size, 0)
     elif len(design.y) <= design.X.shape[1] + 1 and len(design.formula.terms) > len(design.y) // 2:

@@ -49,6 +49,18 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(words[:most]) + more
 
 
+def series(items: Iterable[Any], most: int = 8) -> str:
+    """A list as a sentence has it: a, b and c."""
+    names = [str(item) for item in items]
+    if not 1 < len(names) <= most:
+        return listing(names, most)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def printable(value: object) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in str(value))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linalg.fit import check_alpha
 from linalg.refits import bootstrap_params
 from olskit.messages import find_column, listing, note
 from olskit.model import ols
@@ -27,8 +28,7 @@ def bootstrap(
 ) -> "Bootstrap":
     """Refit a fitted model, or a formula on `data`, to rows drawn with replacement."""
     check_count("resamples", resamples, 2)
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha}")
+    check_alpha(alpha)
     if not isinstance(model, Results):
         model = ols(model, data, weights).fit()
     elif data is not None or weights is not None:

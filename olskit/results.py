@@ -17,9 +17,10 @@ from olskit.assumptions import Assumptions, check_assumptions
 from olskit.claims import read_claims
 from olskit.design import Design, as_frame, per_row
 from olskit.diagnostics import Influence
-from olskit.messages import listing, note
+from olskit.messages import DataNote, listing, note
 from olskit.scales import LogScale, log_scale
 from olskit.summary import Summary
+from olskit.validation import BASELINE, error_table
 
 if TYPE_CHECKING:
     from olskit.figures import ModelPlots
@@ -249,12 +250,10 @@ class Results:
         baseline = np.full(len(actual), np.average(trained, weights=design.weights))
         predictions = {
             "model": self.predict(rows, original_scale=original_scale),
-            "training mean": baseline,
+            BASELINE: baseline,
         }
         scores = {name: metrics.errors(actual, values) for name, values in predictions.items()}
-        scored = scale.column if scale else design.formula.response.name
-        table = pd.DataFrame.from_dict(scores, orient="index").assign(nobs=len(actual))
-        return table.rename_axis(columns=f"errors in {scored}")
+        return error_table(scores, design, scale).assign(nobs=len(actual))
 
     def _scale(self, original: bool) -> LogScale | None:
         response = self.design.formula.response
@@ -290,6 +289,6 @@ class Results:
         data = self._frame(exog)
         return self.design.encode(data), data.index
 
-    def _remark(self, message: str, category: type[Warning] | None = None) -> None:
+    def _remark(self, message: str, category: type[Warning] = DataNote) -> None:
         self.remarks.append(message[0].upper() + message[1:] + ".")
-        note(message, category) if category else note(message)
+        note(message, category)

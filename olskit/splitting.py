@@ -50,6 +50,11 @@ def train_test_split(
     return [_take(array, rows) for array in arrays for rows in parts]
 
 
+def fold_column(folds: Any) -> str | None:
+    """The column that `folds` names, if it names one."""
+    return folds if isinstance(folds, str) and folds != "loo" else None
+
+
 def make_folds(folds: Any, seed: int, data: pd.DataFrame, design: Design) -> list[Fold]:
     """From a number, "loo", a label for each row, (train, test) pairs, or a splitter.
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from linalg.residual_tests import durbin_watson, jarque_bera
 from olskit.assumptions import weighted_resid
-from olskit.messages import counted, listing
+from olskit.messages import counted, listing, printable
 
 if TYPE_CHECKING:
     from olskit.results import Results
@@ -23,10 +23,10 @@ def figure(value: Any) -> str:
 
 def text_table(table: pd.DataFrame) -> str:
     """Like `to_string`, but nothing is cut short, and text lines up on the left."""
-    labels = [_printable(label) for label in (table.index.name or "", *table.index)]
+    labels = [printable(label) for label in (table.index.name or "", *table.index)]
     columns = [[label.ljust(max(map(len, labels))) for label in labels]]
     for name, values in table.items():
-        cells = [_printable(name), *(_printable(figure(value)) for value in values.tolist())]
+        cells = [printable(name), *(printable(figure(value)) for value in values.tolist())]
         align, width = str.rjust if values.dtype.kind in "iuf" else str.ljust, max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
@@ -41,11 +41,7 @@ def html_notes(notes: list[str]) -> str:
 
 
 def text_notes(notes: list[str]) -> str:
-    return "\n".join(textwrap.fill(_printable(line), 88, subsequent_indent="  ") for line in notes)
-
-
-def _printable(value: object) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in str(value))
+    return "\n".join(textwrap.fill(printable(line), 88, subsequent_indent="  ") for line in notes)
 
 
 class Summary:

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from olskit.messages import printable
+
 
 @contextmanager
 def plain_messages(program: str) -> Iterator[None]:
@@ -48,4 +50,4 @@ def plain_messages(program: str) -> Iterator[None]:
 
 
 def _one_line(message: object) -> str:
-    return "".join(c if c.isprintable() else " " for c in " ".join(str(message).split()))
+    return printable(" ".join(str(message).split()))

@@ -14,7 +14,7 @@ from olskit.design import Design, as_frame, read_formula
 from olskit.formula.expressions import column
 from olskit.messages import counted, listing, note
 from olskit.scales import LogScale, log_scale
-from olskit.splitting import Fold, make_folds
+from olskit.splitting import Fold, fold_column, make_folds
 
 BASELINE = "training mean"
 
@@ -45,8 +45,7 @@ def cross_validate(
     named = formulas if isinstance(formulas, Mapping) else {text: text for text in formulas}
     if not named:
         raise ValueError("cross_validate takes one formula or more")
-    fold_column = folds if isinstance(folds, str) and folds != "loo" else None
-    parsed = [read_formula(text, data, weights, fold_column) for text in named.values()]
+    parsed = [read_formula(text, data, weights, fold_column(folds)) for text in named.values()]
     shared = {name: data[name] for f in parsed for name in f.columns} if len(parsed) > 1 else {}
     designs = [Design(formula, data, weights, shared) for formula in parsed]
     scales, first = _common_scales(designs, original_scale), designs[0]
@@ -61,7 +60,14 @@ def cross_validate(
         }
     baseline = training_means(actual, split, first.weights)
     rows[BASELINE] = score(actual, baseline, split, first.weights) | {"unseen": 0}
-    scored = scales[0].column if scales[0] else first.formula.response.name
+    return error_table(rows, first, scales[0])
+
+
+def error_table(
+    rows: Mapping[str, Mapping[str, float]], design: Design, scale: LogScale | None
+) -> pd.DataFrame:
+    """With the response that was scored named in its corner."""
+    scored = scale.column if scale else design.formula.response.name
     return pd.DataFrame(list(rows.values()), list(rows)).rename_axis(columns=f"errors in {scored}")
 
 

@@ -137,7 +137,7 @@ def factor_free(columns: Columns, anchor: Anchor, rank: int, count: int) -> int:
             return slot
     # R goes in forward[ROW] and its transposed inverse in backward[ROW], until the walk starts.
     R, root, y = forward[ROW], backward[ROW], len(columns.ends) - 1
-    width = (count + LANES - 1) // LANES * LANES
+    width = padded(count, LANES)
     for i in range(count):
         for j in range(width):
             R[i, j] = root[i, j] = 0.0

@@ -4,7 +4,7 @@ After `steps` columns have entered the basis, each working vector holds its entr
 its first `steps` places, and in the rest what the basis leaves unexplained: its *tail*.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,11 +79,17 @@ def uncertainty(errors: Floats, basis: Basis, column: int, steps: int) -> float:
 
 
 @inline
+def is_clearly_independent(norm: Any, noise: Any) -> Any:
+    """A cheap test that settles the usual case, for one column or for arrays of them."""
+    return norm > 1e-3 + 1e3 * noise
+
+
+@inline
 def is_dependent(columns: Columns, basis: Basis, column: int, steps: int, norm: float) -> bool:
     """Whether a tail of this norm is mere noise, by the rule that `linalg.ols` uses."""
     if steps == columns.dimension:
         return True
-    if norm > 1e-3 + 1e3 * columns.errors[RANK_NOISE, column]:  # the usual case, found cheaply
+    if is_clearly_independent(norm, columns.errors[RANK_NOISE, column]):
         return False
     return norm <= uncertainty(columns.errors[RANK_NOISE], basis, column, steps)
 

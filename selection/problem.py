@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from selection.basis import GrowingFit, new_basis
+from selection.basis import GrowingFit, is_clearly_independent, new_basis
 from selection.board import Judge, State
 from selection.columns import RANK_NOISE, reduce_data
 from selection.groups import IN, Constraints, GroupSpec, Requirements
@@ -68,7 +68,7 @@ class Problem:
         if columns.dimension < self.width:
             return True
         pivots = np.abs(columns.vectors.diagonal()[: self.width])
-        return bool((pivots <= 1e-3 + 1e3 * columns.errors[RANK_NOISE, :-1]).any())
+        return not is_clearly_independent(pivots, columns.errors[RANK_NOISE, :-1]).all()
 
     def rank_up_to(self, limit: int) -> int:
         for count in (min(limit + 8, self.width), self.width):  # the first few often settle it

@@ -137,7 +137,8 @@ def _drop_by_refitting(problem: Problem, inside: list[int]) -> Iterator[tuple[in
         if not free:
             return
         ssr = {group: fit_of([g for g in inside if g != group]).ssr for group in free}
-        group = max(g for g in free if ssr[g] <= min(ssr.values()) * (1 + 1e-12) + PERFECT)
+        tied = min(ssr.values()) * (1 + 1e-12) + PERFECT
+        group = max(g for g in free if ssr[g] <= tied)
         inside.remove(group)
         yield group, len(free)
 

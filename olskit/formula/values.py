@@ -30,10 +30,6 @@ def as_floats(values: Any, factor: Factor, table: Columns) -> np.ndarray:
     return evaluation.finite(evaluation.numbers(values))
 
 
-def is_numeric(values: Any) -> bool:
-    return bool(values.dtype.kind in "iuf")
-
-
 class _Evaluation:
     def __init__(self, factor: Factor, table: Columns, learned: Learned) -> None:
         self.factor, self.table, self.learned = factor, table, learned
@@ -43,7 +39,7 @@ class _Evaluation:
             return np.array(node.value, dtype=object if isinstance(node.value, str) else float)
         if node.kind == "column":
             values = self.table[node.value]
-            return np.asarray(values, dtype=float if is_numeric(values) else None)
+            return np.asarray(values, dtype=float if values.dtype.kind in "iuf" else None)
         # Each branch of `where` may be undefined on the rows that take the other.
         arguments = [self.value(a, checked and node.kind != "where") for a in node.arguments]
         if node.kind in TRANSFORMS:

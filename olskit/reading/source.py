@@ -23,7 +23,7 @@ class Source:
         if size > MAX_BYTES:
             raise ValueError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
         with path.open("rb") as file:
-            content = file.read(_LARGE if size > _LARGE else MAX_BYTES)
+            content = file.read(_LARGE)
             self.is_workbook = content.startswith(b"PK\x03\x04")
             self.is_large = size > _LARGE and not self.is_workbook
             content += b"".join(islice(file, _HEAD_LINES)) if self.is_large else file.read()

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import plots
 from olskit.choosing import LABELS, Selection
-from olskit.messages import counted, p_value, recorded_notes
+from olskit.messages import counted, p_value, recorded_notes, series
 from olskit.report import words
 from olskit.report.calculator import calculator_data
 from olskit.resampling import bootstrap
@@ -34,7 +34,7 @@ _PAGES = Environment(
 _PAGES.filters |= {
     "number": words.number,
     "counted": counted,
-    "listing": words.series,
+    "listing": series,
     "p_value": p_value,
 }
 

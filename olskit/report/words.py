@@ -1,12 +1,9 @@
 """Numbers and coefficients, in the words of a reader who knows no statistics."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
 
 from olskit.formula.coding import Part
 from olskit.formula.parsing import Factor
-from olskit.messages import listing
 from olskit.results import Results
 from olskit.scales import log_scale
 
@@ -19,14 +16,6 @@ def number(value: float, digits: int = 3) -> str:
     decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
     text = f"{value:{',' if abs(value) >= 1e4 else ''}.{decimals}f}"  # a year takes no comma
     return text.rstrip("0").rstrip(".") if "." in text else text
-
-
-def series(items: Iterable[Any], most: int = 8) -> str:
-    """A list as a sentence has it: a, b and c."""
-    names = [str(item) for item in items]
-    if not 1 < len(names) <= most:
-        return listing(names, most)
-    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def outcome(model: Results) -> str:
