@@ -4,7 +4,7 @@ from linalg.factor import Factor
 from linalg.fit import Fit, Prediction, RankWarning
 from linalg.jit import announce_compilation
 from linalg.metrics import rsquared
-from linalg.regression import factorize, ols
+from linalg.regression import factorize, fit_rows, ols
 from linalg.rows import as_matrix
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "announce_compilation",
     "as_matrix",
     "factorize",
+    "fit_rows",
     "ols",
     "rsquared",
 ]

@@ -12,12 +12,16 @@ def log_likelihood(residual_norm: float, nobs: int, log_weight_sum: float = 0.0)
 
 
 def penalty(criterion: str, rank: int, nobs: int) -> float:
-    """What AIC, AICc or BIC adds to -2 log-likelihood; as in statsmodels, σ is not counted."""
+    """What AIC, AICc or BIC adds to -2 log-likelihood.
+
+    As in statsmodels, AIC and BIC do not count σ. Hurvich and Tsai's (1989) AICc has to: there
+    it changes the choice.
+    """
     if criterion == "bic":
         return rank * math.log(nobs)
     if criterion == "aic":
         return 2.0 * rank
-    return 2.0 * rank * nobs / (nobs - rank - 1) if nobs - rank > 1 else math.inf
+    return 2.0 * (rank + 1) * nobs / (nobs - rank - 2) if nobs - rank > 2 else math.inf
 
 
 def adjusted_rsquared(unexplained: float, df_total: int, df_resid: int) -> float:

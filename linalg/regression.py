@@ -50,23 +50,28 @@ def ols(
     X is anything that `factorize` takes, or a factor. `method` is "qr" (Householder) or
     "normal" (Cholesky). `names` label the columns in warnings.
     """
-    if method not in METHODS:
-        raise ValueError(f"method must be 'qr' or 'normal', not {method!r}")
     if y is None or isinstance(X, Factor) or is_dask(X):
-        if method != "qr":
+        if _checked(method) != "qr":
             raise ValueError("the normal equations need the rows again to be safe: use QR")
         factor = factorize(X, y, intercept, weights)
         _check_counts(factor.nobs, factor.columns + factor.intercept)
         fit = Fit(solve_factor(factor))
     else:
-        rows = Rows(X, y, weights)
-        _check_counts(rows.nobs, rows.columns + bool(intercept))
-        fit = Fit(solve_rows(rows, bool(intercept), method), rows)
+        fit = fit_rows(X, y, intercept, weights, method)
     if names is not None and len(names) != fit.factor.columns:
         raise ValueError(f"there are {len(names)} names for {fit.factor.columns} columns")
     if fit.rank < len(fit.params):
         warnings.warn(describe_aliasing(fit, names), RankWarning, stacklevel=2)
     return fit
+
+
+def fit_rows(
+    X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | None, method: str = "qr"
+) -> Fit:
+    """`ols` on arrays, for callers that report aliased columns themselves."""
+    rows = Rows(X, y, weights)
+    _check_counts(rows.nobs, rows.columns + bool(intercept))
+    return Fit(solve_rows(rows, bool(intercept), _checked(method)), rows)
 
 
 def quiet_ols(X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | None = None) -> Fit:
@@ -90,8 +95,12 @@ def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
     return f"aliased, with NaN for a coefficient: {'; '.join(causes[:5])}{more}"
 
 
+def _checked(method: str) -> str:
+    if method not in METHODS:
+        raise ValueError(f"method must be 'qr' or 'normal', not {method!r}")
+    return method
+
+
 def _check_counts(nobs: int, coefficients: int) -> None:
-    if coefficients == 0:
-        raise ValueError("there is nothing to fit: X has no columns and there is no intercept")
-    if nobs < coefficients:
+    if nobs < max(coefficients, 1):
         raise ValueError(f"{nobs} rows are too few to estimate {coefficients} coefficients")

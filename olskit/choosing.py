@@ -230,7 +230,7 @@ class Selection:
         self, budget: Budget
     ) -> tuple[selection.Subset, selection.SearchResult]:
         decisive = by_size = self._run_with_bar(self.criterion, budget, 1.25)
-        candidates = list(decisive.values())
+        candidates = [subset for size in decisive for subset in decisive.ranked(size)]
         if self.method == "exact":
             seconds = 0.0 if decisive.interrupted else budget.share(1)
             by_size = self._search.run(

@@ -1,6 +1,5 @@
 """A fitted model on named data: `linalg`'s numbers, with labels."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -114,8 +113,7 @@ class Results:
         self.design, self.formula, self.dropped = design, design.formula.text, design.dropped
         self.names = pd.Index(names or ["Intercept"] * design.intercept + design.encoder.names)
         self._positional, self.remarks = positional, list(remarks)
-        with warnings.catch_warnings(action="ignore", category=linalg.RankWarning):
-            self.fit = linalg.ols(design.X, design.y, design.intercept, design.weights, method)
+        self.fit = linalg.fit_rows(design.X, design.y, design.intercept, design.weights, method)
         self.fit.centre_if_constant_is_spanned()
         if self.fit.rank < len(self.names):
             self._remark(describe_aliasing(self.fit, design.encoder.names), linalg.RankWarning)

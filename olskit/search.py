@@ -73,8 +73,7 @@ class TermSearch:
         X, y = design.X[chosen], design.y[chosen]
         options: dict[str, Any] = {
             "max_size": self.max_size,
-            # Among some of the rows, a rare level's column may be constant.
-            "keep": [j for j in self.keep if rows is None or np.ptp(X[:, j]) > 0],
+            "keep": self.keep,
             "groups": [list(columns) for columns in design.encoder.columns.values()],
             "weights": None if design.weights is None else design.weights[chosen],
             "requires": self.requires,

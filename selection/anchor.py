@@ -35,7 +35,7 @@ from selection.basis import (
 )
 from selection.board import State
 from selection.columns import ROUNDING, Columns
-from selection.groups import COLUMNS, FREE, IN, OUT, Groups, listed
+from selection.groups import COLUMNS, FREE, IN, OUT, Groups, is_demanded, listed
 from selection.sides import DIAGONAL, MATRIX, ROW, VECTOR, new_side
 
 # For each slot: three measures of its tail, a lower limit on the SSR once it is added, and room.
@@ -55,9 +55,9 @@ class Projection(NamedTuple):
     """A node with its fixed columns projected out."""
 
     size: int  # fixed groups
-    rank: int  # of the fixed columns; -1 if some fixed group adds nothing
+    rank: int  # of the fixed columns; -1 if some fixed group is idle in every subset
     slots: int
-    useless: int  # free groups that the fixed columns already explain
+    spanned: int  # free groups that the fixed columns already explain
     ssr: float
     fuzz: float  # how far rounding may have moved the residual
     plain: bool  # every free group is one slot, tied to no other free group
@@ -90,9 +90,9 @@ def project_fixed(columns: Columns, groups: Groups, anchor: Anchor, state: State
             for _ in listed(groups, COLUMNS, group):
                 rank += enter(columns, basis, position, count, rank)
                 position += 1
-            if rank == before:
+            if rank == before and not is_demanded(groups, state, group, True):
                 return Projection(size, -1, 0, 0, 0.0, 0.0, False)
-    slot = useless = 0
+    slot = spanned = 0
     for group in range(len(state)):
         anchor.first_slot[group] = slot
         while position < count and anchor.group_of[position] == group:
@@ -105,10 +105,10 @@ def project_fixed(columns: Columns, groups: Groups, anchor: Anchor, state: State
                 anchor.slots[FUZZ, slot] = _fuzz(columns, basis, column, rank) / norm
                 anchor.slots[PRODUCT, slot] = tail_dot(basis.work, column, y, rank) / norm
                 slot += 1
-        useless += state[group] == FREE and anchor.first_slot[group] == slot
+        spanned += state[group] == FREE and anchor.first_slot[group] == slot
     anchor.first_slot[len(state)], basis.queue[slot] = slot, y
     ssr, plain = residual_square(basis, rank), _is_plain(groups, anchor.first_slot, state)
-    return Projection(size, rank, slot, useless, ssr, _fuzz(columns, basis, y, rank), plain)
+    return Projection(size, rank, slot, spanned, ssr, _fuzz(columns, basis, y, rank), plain)
 
 
 @inline

@@ -16,7 +16,7 @@ from linalg.jit import helper, inline, kernel
 from linalg.simd import Floats, Ints
 from selection.basis import Basis, enter, residual_square, start_basis
 from selection.columns import Columns
-from selection.groups import COLUMNS, FREE, IN, Groups, listed
+from selection.groups import COLUMNS, FREE, IN, Groups, is_demanded, listed
 
 State = NDArray[np.int8]  # FREE, IN or OUT for each group
 
@@ -95,12 +95,13 @@ def offer(judge: Judge, board: Board, state: State) -> int:
     work = 500 + count * count * judge.basis.work.shape[1] // 8
     ssr = residual_square(judge.basis, rank)
     level = rank if board.by_criterion else size
-    if size > board.max_size or level >= board.levels.shape[1] or rank < size:
+    if size > board.max_size or level >= board.levels.shape[1]:
         return work
     if ssr > board.levels[CEILING, level]:
         return work
     for group in range(len(state) if rank < count else 0):
-        if state[group] == IN and _fit_without(judge, state, group)[2] == rank:
+        removable = state[group] == IN and not is_demanded(judge.groups, state, group, False)
+        if removable and _fit_without(judge, state, group)[2] == rank:
             return work * size  # this group adds nothing to the others
     _insert(board, level, ssr, rank, state)
     return work * size if rank < count else work

@@ -118,7 +118,7 @@ def _prepare(
     high = largest = problem.largest_size(max_size)
     if largest > 2 and problem.may_be_singular:
         # Without this, the search would look for ever for subsets larger than the rank.
-        high = largest = problem.rank_up_to(largest)
+        high = largest = min(largest, problem.rank_up_to(largest) + problem.demandable)
     scores = None
     if criterion:
         widths = sorted(map(len, problem.constraints.columns), reverse=True)

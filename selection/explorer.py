@@ -43,7 +43,7 @@ class Explorer:
         self.judge = problem.new_judge()
         self.anchor = new_anchor(problem.columns, new_basis(problem.columns), problem.count)
         self.trail, self.tiles = new_trail(self.anchor), new_tiles(self.anchor)
-        self.evaluated = 0
+        self.evaluated, self.demandable = 0, problem.demandable - len(problem.constraints.kept)
 
     def cancel(self) -> None:
         """From another thread: cut short the visit in progress, whose results are then void."""
@@ -55,16 +55,16 @@ class Explorer:
         fixed = project_fixed(self.problem.columns, self.problem.groups, self.anchor, state)
         if fixed.rank < 0:
             return []
-        if fixed.useless:
-            useless = (np.diff(self.anchor.first_slot) == 0) & (state == FREE)
-            return [self._decided(node, np.flatnonzero(useless).tolist(), OUT)]
+        if fixed.spanned and (idle := self._idle(state)):
+            return [self._decided(node, idle, OUT)]
         level = fixed.rank if board.by_criterion else fixed.size
         if node.low <= level <= node.high:
             offer_subset(self.judge, board, state)
             self.evaluated += 1
-        low, high = max(node.low, level + 1), min(node.high, level + fixed.slots)
+        reach = level + fixed.slots + (0 if board.by_criterion else fixed.spanned)
+        low, high = max(node.low, level + 1), min(node.high, reach)
         if self.prune:
-            low, high = narrow(board, state, level, node.bound, low, high)
+            low, high = narrow(board, state, level - self._riders(board), node.bound, low, high)
         if low > high:
             return []
         node = Node(state, low, high, node.bound, node.share)
@@ -79,6 +79,16 @@ class Explorer:
             return self._split(node, fixed, level, dependent)
         return self._walk_if_safe(node, board, fixed, level, budget)
 
+    def _idle(self, state: State) -> list[int]:
+        """The free groups that the fixed ones span, and that no other free group requires."""
+        spanned = (np.diff(self.anchor.first_slot) == 0) & (state == FREE)
+        free = self.problem.constraints.removable(np.flatnonzero(state == FREE).tolist())
+        return [group for group in free if spanned[group]]
+
+    def _riders(self, board: Board) -> int:
+        """How many groups may join a subset without raising its level."""
+        return self.demandable if board.by_criterion else 0
+
     def _walk_if_safe(
         self, node: Node, board: Board, fixed: Projection, level: int, budget: float
     ) -> list[Node]:
@@ -92,7 +102,7 @@ class Explorer:
         margin = side_error * fixed.ssr + fuzz * (2 * math.sqrt(fixed.ssr) + fuzz)
         eigenvalue = eigenvalue_floor(anchor, count) if fixed.plain and self.prune else 0.0
         shared = (self.problem.groups, board, node.state, anchor, self.trail)
-        w = Walk(*shared, count, padded(count), fixed.plain, eigenvalue)
+        w = Walk(*shared, count, padded(count), fixed.plain, eigenvalue, fixed.spanned)
         full_ssr = full_ssr if self.prune else -math.inf
         start_walk(w, level, node.low, node.high, fixed.ssr - margin, full_ssr - margin)
         walk(w, self.judge, int(budget * 1e9))

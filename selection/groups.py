@@ -27,12 +27,26 @@ COLUMNS = 0
 class Groups(NamedTuple):
     starts: Ints  # list `kind` of a group is items[starts[kind, group] : starts[kind, group + 1]]
     items: Ints
+    kept: Ints  # 1 for a group that every subset must have
 
 
 @inline
 def listed(groups: Groups, kind: int, group: int) -> range:
     """Positions in `groups.items`; `kind` is COLUMNS, IN or OUT."""
     return range(groups.starts[kind, group], groups.starts[kind, group + 1])
+
+
+@inline
+def is_demanded(groups: Groups, state: Any, group: int, so_far: bool) -> bool:
+    """Whether the group is kept, or another that is IN (or, `so_far`, FREE) requires it.
+
+    Only then may a subset have a group that adds no rank: otherwise it is as good without.
+    """
+    for item in listed(groups, OUT, group):
+        other = groups.items[item]
+        if other != group and (state[other] == IN or (so_far and state[other] == FREE)):
+            return True
+    return bool(groups.kept[group])
 
 
 class Constraints:
@@ -57,12 +71,19 @@ class Constraints:
     def parents_first(self, groups: Iterable[int]) -> list[int]:
         return sorted(groups, key=lambda group: (len(self.needs[group]), group))
 
+    def removable(self, groups: Iterable[int]) -> list[int]:
+        """Those of these groups that neither `keep` nor another of them demands."""
+        groups = list(groups)
+        demanded = {other for group in groups for other in self.needs[group][1:]}.union(self.kept)
+        return [group for group in groups if group not in demanded]
+
     def pack(self) -> Groups:
         lists = (self.columns, self.needs, self.needed_by)
         ends = np.cumsum([[0, *map(len, kind)] for kind in lists])
-        return Groups(
-            ends.reshape(3, -1), np.fromiter(itertools.chain(*itertools.chain(*lists)), np.int64)
-        )
+        items = np.fromiter(itertools.chain(*itertools.chain(*lists)), np.int64)
+        kept = np.zeros(len(self.labels), np.int64)
+        kept[self.kept] = 1
+        return Groups(ends.reshape(3, -1), items, kept)
 
 
 def _parse_groups(count: int, groups: GroupSpec) -> dict[Hashable, list[int]]:

@@ -32,10 +32,8 @@ class Problem:
         self.count = len(constraints.labels)
         for group, members in enumerate(constraints.columns):
             if len(members) > 1:  # such as a full set of dummies
-                constraints.columns[group] = self.independent(members)
+                constraints.columns[group] = self.independent(members) or members[:1]
         self.groups = constraints.pack()
-        if constraints.kept:
-            self._check_kept()
 
     def new_judge(self) -> Judge:
         return Judge(self.columns, self.groups, new_basis(self.columns))
@@ -52,14 +50,19 @@ class Problem:
         """These columns, without any that depends on earlier ones."""
         return GrowingFit(self.columns, columns).add(columns)
 
-    def adds_rank(self, groups: list[int]) -> bool:
-        """Whether every one of these groups adds something to the others."""
-        columns = self.columns_of(groups)
-        rank = len(self.independent(columns))
-        if rank == len(columns):
-            return all(self.constraints.columns[group] for group in groups)
-        others = (self.columns_of(g for g in groups if g != group) for group in groups)
-        return all(len(self.independent(columns)) < rank for columns in others)
+    def without_idle(self, groups: list[int], rank: int) -> list[int]:
+        """Groups of this rank, less any that adds nothing and that nothing demands."""
+        if rank < len(self.columns_of(groups)):
+            for idle in sorted(self.constraints.removable(groups), reverse=True):
+                others = [group for group in groups if group != idle]
+                if len(self.independent(self.columns_of(others))) == rank:
+                    return self.without_idle(others, rank)
+        return groups
+
+    @property
+    def demandable(self) -> int:
+        """How many groups may be in a subset without adding to its rank."""
+        return self.count - len(self.constraints.removable(range(self.count)))
 
     @property
     def may_be_singular(self) -> bool:
@@ -100,13 +103,8 @@ class Problem:
             if max_size < len(self.constraints.kept):
                 kept = len(self.constraints.kept)
                 raise ValueError(f"max_size is {max_size}, but keep forces {kept} in")
-        return min(self.count if max_size is None else int(max_size), self.columns.dimension)
-
-    def _check_kept(self) -> None:
-        if not self.adds_rank(self.constraints.kept):
-            labels = sorted(self.constraints.kept)
-            names = ", ".join(repr(self.constraints.labels[group]) for group in labels)
-            raise ValueError(f"keep forces in {names}: constant or linearly dependent")
+        largest = self.count if max_size is None else int(max_size)
+        return min(largest, self.columns.dimension + self.demandable)
 
 
 def check_count(name: str, value: Any, least: int) -> None:

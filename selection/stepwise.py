@@ -72,7 +72,11 @@ def backward(
 
 
 def _result(problem: Problem, steps: list[Step], largest: float = np.inf) -> SearchResult:
-    subsets = {len(s.groups): [s.subset(problem)] for s in steps if len(s.groups) <= largest}
+    subsets: dict[int, list[Subset]] = {}
+    # A size comes twice on a path where a group takes the place of one that it spans.
+    for step in sorted(steps, key=lambda step: (len(step.groups), step.ssr)):
+        if len(step.groups) <= largest:
+            subsets.setdefault(len(step.groups), []).append(step.subset(problem))
     return SearchResult(subsets, proven=False, evaluated=sum(step.evaluated for step in steps))
 
 
@@ -89,11 +93,12 @@ def forward_steps(problem: Problem, largest: int) -> Iterator[Step]:
         if group is None:
             return
         if not chooser.take(group):
-            chooser.refuse(group)
-        elif _is_sound(problem, [*chosen, group], fit):
-            chosen.append(group)
+            continue
+        grown = problem.without_idle(sorted({*chosen, *constraints.needs[group]}), fit.rank)
+        if len(grown) <= largest:
+            chosen = grown
             yield Step(list(chosen), fit.ssr, fit.rank, evaluated)
-        else:  # the group would make an earlier one redundant
+        else:  # there is no room for the groups that it requires
             chooser.refuse(group)
             fit = chooser.fit = GrowingFit(problem.columns, list(range(problem.width)))
             fit.add(problem.columns_of(chosen))
@@ -114,7 +119,7 @@ def backward_steps(problem: Problem) -> list[Step]:
     for group, evaluated in reversed(dropped):
         chosen.append(group)
         fit.add(constraints.columns[group])
-        if _is_sound(problem, chosen, fit):
+        if problem.without_idle(chosen, fit.rank) == chosen:
             steps.append(Step(list(chosen), fit.ssr, fit.rank, evaluated))
     return steps
 
@@ -129,11 +134,7 @@ def _drop_by_refitting(problem: Problem, inside: list[int]) -> Iterator[tuple[in
 
     constraints = problem.constraints
     while fit_of(inside).rank < len(problem.columns_of(inside)):
-        free = [
-            g
-            for g in inside
-            if g not in constraints.kept and len(set(constraints.needed_by[g]) & set(inside)) == 1
-        ]
+        free = constraints.removable(inside)
         if not free:
             return
         ssr = {group: fit_of([g for g in inside if g != group]).ssr for group in free}
@@ -166,12 +167,6 @@ def _drop_by_inverse(problem: Problem, inside: list[int]) -> Iterator[tuple[int,
         yield choice
 
 
-def _is_sound(problem: Problem, groups: list[int], fit: GrowingFit) -> bool:
-    if problem.constraints.plain or fit.rank == len(problem.columns_of(groups)):
-        return True
-    return problem.adds_rank(groups)
-
-
 class _Chooser:
     """Picks the group of greatest gain (or least, for sign -1) among those whose turn may come."""
 
@@ -190,13 +185,14 @@ class _Chooser:
 
     def choose(self) -> tuple[Any, int]:
         """The group, or None if none is left, and how many were compared."""
-        ready = self.open.copy()
-        ready[[group for group, others in self.waits.items() if others - self.taken]] = False
         gains = self.fit.gains()[self.first]
         for group in self.joint:
-            if ready[group]:
+            if self.open[group]:
                 gains[group] = self.fit.joint_gain(self.members[group], self.trial)
-        ready &= ~np.isnan(gains)
+        # A group that the fit already spans holds up none that requires it.
+        self.taken.update(np.flatnonzero(self.open & np.isnan(gains)).tolist())
+        ready = self.open & ~np.isnan(gains)
+        ready[[group for group, others in self.waits.items() if others - self.taken]] = False
         if not ready.any():
             return None, 0
         gains = np.where(ready, gains * self.sign, -np.inf)

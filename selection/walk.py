@@ -55,6 +55,7 @@ class Walk(NamedTuple):
     width: int  # slots, padded to whole packs
     plain: bool
     eigenvalue: float  # of G, at least; 0 turns off the bounds that need it
+    spanned: int  # free groups with no slot, which come in only with a group that requires them
 
 
 class Position(NamedTuple):
@@ -66,7 +67,7 @@ class Position(NamedTuple):
 
 def new_trail(anchor: Anchor) -> Trail:
     _, depth, width = anchor.forward.shape
-    decided, ranked, counts = np.zeros((3, depth + 5), np.int64)
+    decided, ranked, counts = np.zeros((3, depth + len(anchor.first_slot) + 5), np.int64)
     pending, values = np.zeros((depth + 1, 7), np.int64), aligned_zeros(6, width + LANES)
     left = np.empty((depth + 1, 2 + len(anchor.first_slot)))
     return Trail(pending, decided, ranked, counts, values, left)
@@ -88,7 +89,8 @@ def walk(w: Walk, judge: Judge, budget: int) -> None:
     while counts[_WAITING] and not judge.basis.cancelled[0]:
         at, low, high = _next_child(w)
         bound = w.trail.values[_FULL_SSR, at.dropped]
-        high = min(high, at.level + w.slots - at.fixed - at.dropped)
+        unslotted = 0 if w.board.by_criterion else w.spanned
+        high = min(high, at.level + w.slots - at.fixed - at.dropped + unslotted)
         while high >= low and bound > ceiling[high]:
             high -= 1
         if high < low:
@@ -251,7 +253,8 @@ def _is_open(w: Walk, at: Position, ranked: int, level: int) -> bool:
         bound += w.trail.values[_LEAST_COST, extra]
         if w.eigenvalue > 0 and bound <= w.board.levels[CEILING, level]:
             bound = max(bound, _sum_bound(w, at, extra))
-    return can_improve(w.board, level, bound, w.state, extra)
+    riders = w.spanned if w.board.by_criterion else 0
+    return can_improve(w.board, level, bound, w.state, extra + riders)
 
 
 @inline

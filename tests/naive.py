@@ -9,8 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 
 ROOT = Path(__file__).parents[1]
+FILES = Path(__file__).parent / "files"
 
 A = SimpleNamespace(
     x=np.arange(1.0, 7),
@@ -101,3 +103,56 @@ def allowed_subsets(groups, keep=(), requires=None):
             needs = {other for group in chosen for other in (requires or {}).get(group, ())}
             if set(keep) <= set(columns) and needs <= set(chosen):
                 yield chosen, columns
+
+
+def legal_formulas(terms, keep=(), hierarchy=True):
+    """Every set of terms, such as "a" and "a:b", in which an interaction has its margins."""
+    parts = {term: set(term.split(":")) for term in terms}
+    for size in range(len(terms) + 1):
+        for chosen in combinations(terms, size):
+            margins = {m for term in chosen for m in terms if hierarchy and parts[m] < parts[term]}
+            if margins | set(keep) <= set(chosen):
+                yield chosen
+
+
+def refit_terms(table, terms, intercept=True):
+    """Fit y on an indicator for every cell of every term: no contrasts, and no pivoting."""
+    blocks = [np.ones((len(table), int(intercept)))]
+    for term in terms:
+        inputs = table[term.split(":")]
+        numbers = inputs.select_dtypes("number")
+        cells = inputs.drop(columns=numbers.columns).assign(_="").sum(axis=1)
+        blocks.append(pd.get_dummies(cells).to_numpy(float) * numbers.prod(axis=1).to_numpy()[:, None])
+    design, y, rows = np.hstack(blocks), table["y"].to_numpy(), len(table)
+    params, _, rank, _ = np.linalg.lstsq(design, y, rcond=1e-10)
+    ssr = np.sum((y - design @ params) ** 2)
+    deviance = rows * (np.log(2 * np.pi * ssr / rows) + 1)
+    return SimpleNamespace(
+        ssr=ssr, rank=rank, aic=deviance + 2 * rank, bic=deviance + rank * np.log(rows)
+    )
+
+
+def least_ssrs(X, y, largest):
+    """The least SSR at each size, from every subset's own normal equations."""
+    centred = np.c_[X, y] - np.c_[X, y].mean(axis=0)
+    gram, least = centred.T @ centred, []
+    for size in range(largest + 1):
+        every = np.array(list(combinations(range(X.shape[1]), size)), dtype=int)
+        explained = []
+        for subsets in np.array_split(every, len(every) // 20_000 + 1):
+            products = gram[subsets, -1]
+            slopes = np.linalg.solve(gram[subsets[:, :, None], subsets[:, None]], products[..., None])
+            explained.append((slopes[..., 0] * products).sum(axis=1).max())
+        least.append(gram[-1, -1] - max(explained))
+    return least
+
+
+def every_ssr(X, y):
+    """The size and SSR of all 2ᵖ subsets: each column in turn is left out or partialled out."""
+    centred = np.c_[X, y] - np.c_[X, y].mean(axis=0)
+    grams, sizes = (centred.T @ centred)[None], np.zeros(1, int)
+    for _ in range(X.shape[1]):
+        rest, first = grams[:, 1:, 1:], grams[:, 1:, :1]
+        grams = np.r_[rest, rest - first * first.transpose(0, 2, 1) / grams[:, :1, :1]]
+        sizes = np.r_[sizes, sizes + 1]
+    return sizes, grams[:, 0, 0]

@@ -61,8 +61,9 @@ class Formula(NamedTuple):
         return list(dict.fromkeys([*self.response.expression.columns, *self.inputs]))
 
     def with_terms(self, terms: Sequence[Term]) -> "Formula":
-        right = " + ".join(":".join(map(_spelling, term.factors)) for term in terms) or "1"
-        text = f"{_spelling(self.response)} ~ {right}{'' if self.intercept else ' - 1'}"
+        right = " + ".join(":".join(map(_spelling, term.factors)) for term in terms)
+        right = right + " - 1" * (not self.intercept) if terms else str(int(self.intercept))
+        text = f"{_spelling(self.response)} ~ {right}"
         return Formula(text, self.response, tuple(terms), self.intercept)
 
 
@@ -129,8 +130,6 @@ class _Parser:
                 intercept = True
             else:
                 terms.append(self._term(term, response))
-        if not terms and not intercept:
-            raise ValueError("the formula has no terms, and no intercept")
         return Formula(" ".join(text.split()), response, tuple(terms), intercept)
 
     def restore(self, text: str) -> str:

@@ -44,7 +44,6 @@ def test_a_square_is_never_dropped(small, formula):
         ("y + z ~ x", "one response"),
         ("x + z", "needs a response"),
         ("y ~ x | z", "cannot be used"),
-        ("y ~ 0", "no terms"),
         ("y ~ (x", "cannot read"),
         ("y ~ I(9**9**9**9 * x)", "not a finite"),
         ("y ~ poly(x, 10000)", "from 1 to 100"),

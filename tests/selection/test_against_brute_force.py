@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
@@ -77,6 +77,49 @@ def test_pruning_changes_nothing(seed, correlation, signals, by_criterion):
         assert selection.best_subsets(X, y, criterion="aic").best() == everything.best("aic")
     else:
         assert selection.best_subsets(X, y, nbest=2).subsets == everything.subsets
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(seeds, st.sampled_from([0.0, 0.3, 1.0]), st.sampled_from([0, 5, 21]))
+def test_the_eigenvalue_bounds_against_every_subset(seed, correlation, signals):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 21)) + rng.normal(size=(300, 1)) * correlation
+    y = X[:, :signals].sum(axis=1) * 0.3 + rng.normal(size=300) * 2
+    sizes, ssr = naive.every_ssr(X, y)
+    least = np.array([ssr[sizes == size].min() for size in range(22)])
+    assert [subset.ssr for subset in selection.best_subsets(X, y).values()] == approx(least)
+    best = selection.best_subsets(X, y, criterion="aic").best()
+    assert best.ssr == approx(least[np.argmin(300 * np.log(least) + 2 * np.arange(22))])
+
+
+@pytest.mark.parametrize("rows", [40, 200])
+def test_over_a_hundred_columns_against_every_subset(rng, rows):
+    X = rng.normal(size=(rows, 104)).cumsum(axis=1)
+    y = X[:, 20] - X[:, 23] + X[:, 70] / 9 + rng.normal(size=rows) * 2
+    found = selection.best_subsets(X, y, 3)
+    assert [subset.ssr for subset in found.values()] == approx(naive.least_ssrs(X, y, 3))
+
+
+def test_every_size_is_searched_past_a_hundred_columns(rng):
+    """Orthogonal blocks add up, so each block's own brute force gives the whole optimum.
+
+    Within a block, columns help only together, which forward selection and swaps both miss.
+    """
+    basis = np.linalg.qr(np.c_[np.ones(400), rng.normal(size=(400, 121))])[0][:, 1:]
+    blocks, y, least = [], basis[:, -1].copy(), {0: 1.0}
+    for own in np.split(basis[:, :-1], 20, axis=1):
+        mix = np.eye(6) + rng.normal(size=(6, 1)) * 6 + rng.normal(size=(6, 6)) / 3
+        part = own @ rng.normal(size=6) * (1 if len(blocks) < 3 else 0.05)
+        blocks.append(own @ mix)
+        y += part
+        options = list(enumerate(naive.least_ssrs(blocks[-1], part, 6)))
+        least = {
+            size: min(least[size - k] + ssr for k, ssr in options if size - k in least)
+            for size in range(7)
+        }
+    found = selection.best_subsets(np.hstack(blocks), y, 6)
+    assert found.proven
+    assert {size: subset.ssr for size, subset in found.items()} == approx(least)
 
 
 def constrained_problem(seed):
