@@ -6,6 +6,7 @@ from linalg.jit import announce_compilation
 from linalg.metrics import rsquared
 from linalg.regression import factorize, fit_rows, ols
 from linalg.rows import as_matrix
+from linalg.threads import parallel_map
 
 __all__ = [
     "Factor",
@@ -17,5 +18,6 @@ __all__ = [
     "factorize",
     "fit_rows",
     "ols",
+    "parallel_map",
     "rsquared",
 ]

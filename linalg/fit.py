@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from scipy import special
 
 from linalg import criteria
 from linalg.blocks import SCALE, SHIFT
-from linalg.factor import factor_rows, matches
+from linalg.factor import factor_rows, matches, unit_scales
 from linalg.rows import Rows, as_matrix, as_numbers, as_vector
 from linalg.simd import Floats
 from linalg.solution import Solution, residuals, solve_factor, solve_rows
@@ -42,6 +42,13 @@ def f_tail(fvalue: float, df_num: float, df_denom: float) -> float:
     if df_denom == math.inf:
         return float(special.chdtrc(df_num, fvalue * df_num))
     return float(special.fdtrc(df_num, df_denom, fvalue))
+
+
+def lengths(rows: Floats) -> Floats:
+    """Of each row, even where its squares would overflow or vanish."""
+    unit = unit_scales(np.abs(rows).max(axis=1, initial=0.0))
+    scaled = rows * unit[:, None]
+    return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / unit
 
 
 class FTest(NamedTuple):
@@ -212,7 +219,34 @@ class Fit:
     def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
         """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
         effects, spread = self.combine(restrictions)
-        misses = effects - np.asarray(values, dtype=np.float64)
+        return self._wald(effects - np.asarray(values, dtype=np.float64), spread)
+
+    def test_beyond(self, given: Sequence[int], added: Sequence[int]) -> FTest:
+        """The Wald test that some columns of X explain nothing beyond those `given`.
+
+        Its degrees of freedom are the rank that they add, whichever of them this fit aliased.
+        """
+        return self._test_last(self.rows.X[:, [*given, *added]], self.intercept, len(given))
+
+    def test_nested(self, small: "Fit", large: "Fit") -> FTest:
+        """The same for two models within this one, on the same rows."""
+        ones = np.ones((self.rows.count, int(large.intercept)))
+        columns = np.column_stack([small.rows.X, ones, large.rows.X])
+        return self._test_last(columns, small.intercept, small.factor.columns)
+
+    def _test_last(self, columns: Floats, intercept: bool, given: int) -> FTest:
+        rows = Rows(columns, self.rows.y, weights := self.rows.weights)
+        reordered = Fit(solve_rows(rows, intercept, "qr"), rows)
+        fresh = reordered.solution.kept > given
+        # The directions that they add, in this fit's whitened coordinates.
+        directions = np.zeros((fresh.sum(), self.rank))
+        for run, Q, _ in self.whitened_rows():
+            own = reordered.whiten(columns[run])[:, fresh]
+            directions += (own if weights is None else own * np.sqrt(weights[run])[:, None]).T @ Q
+        effects = reordered.solution.R[reordered.solution.kept[fresh], rows.columns + 1]
+        return self._wald(effects / reordered._y_scale, self.spread(directions))
+
+    def _wald(self, misses: Floats, spread: Floats) -> FTest:
         fvalue = _ratio(_mahalanobis(misses, spread), len(misses))
         pvalue = f_tail(fvalue, len(misses), self.df_inference)
         return FTest(fvalue, pvalue, len(misses), self.df_inference)
@@ -295,23 +329,22 @@ class Fit:
         return self.rows.y - self.resid
 
     def predict(self, X: ArrayLike) -> Floats:
-        """One value for each row of X; NaN for a row that holds one."""
-        framed = self._in_frame(X)
+        """One value for each row of X; NaN if the row holds one, or breaks a dependency."""
+        framed_y = self._in_frame(X) @ self.solution.table[COEFFICIENT, :-1]
         if self.rank < len(self.params) and (broken := self.broken_dependencies(X)).any():
+            framed_y[broken.any(axis=1)] = np.nan
             warnings.warn(
                 f"row {np.argwhere(broken)[0, 0]} breaks a dependency that held among the fitted "
-                "columns; its prediction takes the aliased coefficients to be zero",
+                "columns, so its prediction is NaN",
                 RankWarning,
                 stacklevel=2,
             )
-        framed_y = framed @ self.solution.table[COEFFICIENT, :-1]
         return framed_y / self._y_scale + self.factor.frame[SHIFT, -1]
 
     def get_prediction(self, X: ArrayLike, weights: ArrayLike | None = None) -> Prediction:
         """Predictions with standard errors. `weights` are those of the new observations."""
         mean = self.predict(X)
-        spread = self.spread(self.whiten(X))
-        se_mean = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+        se_mean = np.where(np.isnan(mean), np.nan, lengths(self.spread(self.whiten(X))))
         noise = np.full(len(mean), self.sigma)
         if weights is not None:
             weights = as_vector(weights, "weights", len(mean))

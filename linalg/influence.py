@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from linalg.fit import Fit
+from linalg.regression import quiet_ols
 from linalg.simd import Floats
 
 
@@ -32,10 +33,19 @@ class Influence:
     @cached_property
     def studentized_external(self) -> Floats:
         df, internal = self.fit.df_resid, self.studentized_internal
+        if df < 2:
+            return internal * np.nan
+        rest = df - internal**2  # the other rows' SSR without this one, in units of σ²
+        for row in np.flatnonzero(rest < 1e-4 * df).tolist():  # it has lost digits
+            rest[row] = (self._sigma_without(row) / self.fit.sigma) ** 2 * (df - 1)
         with np.errstate(divide="ignore"):  # the other rows may fit perfectly
-            return internal * np.sqrt(
-                (df - 1 if df > 1 else np.nan) / np.maximum(df - internal**2, 0)
-            )
+            return internal * np.sqrt((df - 1) / rest)
+
+    def _sigma_without(self, row: int) -> float:
+        rows = self.fit.rows
+        weights = np.ones(rows.count) if rows.weights is None else rows.weights.astype(np.float64)
+        weights[row] = 0.0
+        return quiet_ols(rows.X, rows.y, self.fit.intercept, weights).sigma
 
     @cached_property
     def cooks_distance(self) -> Floats:

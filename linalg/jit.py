@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event
+from numba.core import caching, codegen, compiler, event
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -24,14 +24,32 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 _SHARED = ("jit.py", "simd.py")  # all that kernels may use from another package
 
 
+class _Cache(caching.FunctionCache):
+    """A cache that costs no more than a compilation when it is damaged, or its disk is full."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
     # Numba notices edits to the kernel's own file only. Its cache files are named after the
     # function, so a digest in the name keeps a kernel from running a stale callee.
     function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
-    with suppress(RuntimeError):  # no cache folder is writable
-        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
-    return cast(F, numba.njit(function, **_OPTIONS))
+    compiled = numba.njit(function, **_OPTIONS)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # no cache folder is writable
+            compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
 def row_kernel(function: F) -> F:

@@ -16,7 +16,7 @@ from linalg.compensated import (
     two_sum,
 )
 from linalg.jit import helper, inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, aligned_zeros, load, splat, store
+from linalg.simd import LANES, Floats, aligned_zeros, if_above, load, splat, store
 
 # Columns of a precise block that follow those of the data.
 _WEIGHT, _WEIGHTED, _LANE_SUMS = range(3)
@@ -32,7 +32,7 @@ def add_precise_cross_products(
 ) -> None:
     columns = frame.shape[1]
     for start in range(0, len(y), BLOCK_ROWS):
-        rows = _load_exactly(X, y, weights, start, frame, block)
+        rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
         for j in range(columns):
             _weigh(block, rows, columns, j)
             for k in range(j, columns):
@@ -57,7 +57,7 @@ def add_residual_products(
     columns = frame.shape[1]
     last = columns - 1
     for start in range(0, len(y), BLOCK_ROWS):
-        rows = _load_exactly(X, y, weights, start, frame, block)
+        rows = _load_exactly(X, y, weights, start, frame, block, -1.0 if len(residuals) else 0.0)
         for i in range(0, rows, LANES):
             residual = _load(block, last, i)
             for j in range(last):
@@ -73,9 +73,12 @@ def add_residual_products(
 
 @helper
 def _load_exactly(
-    X: Floats, y: Floats, weights: Floats, start: int, frame: Floats, block: Floats
+    X: Floats, y: Floats, weights: Floats, start: int, frame: Floats, block: Floats, least: float
 ) -> int:
-    """Copy rows into the frame with no rounding, keeping their weights apart."""
+    """Copy rows into the frame with no rounding, keeping their weights apart.
+
+    A row that weighs no more than `least` becomes zeros, so that it cannot overflow.
+    """
     columns = frame.shape[1]
     rows = copy_block(X, y, weights, start, block[0])
     for i in range(0, rows, LANES):
@@ -85,7 +88,8 @@ def _load_exactly(
         shift, scale = splat(-frame[SHIFT, j]), frame[SCALE, j]
         for i in range(0, rows, LANES):
             high, low = two_sum(load(block, 0, j, i), shift)
-            _store((high * scale, low * scale), block, j, i)
+            factor = if_above(load(block, 0, columns + _WEIGHT, i), least, scale, 0.0)
+            _store((high * factor, low * factor), block, j, i)
     return rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalg.blocks import SCALE
-from linalg.fit import Fit
+from linalg.fit import Fit, lengths
 from linalg.influence import leverage_of
 from linalg.regression import factorize
 from linalg.simd import Floats, Ints
@@ -19,12 +19,11 @@ class RobustFit(Fit):
     """The same coefficients as `fit`, with a sandwich covariance.
 
     `groups` numbers each row's cluster. `pinned` lists the rows of leverage 1: their residuals
-    are zero whatever their variance, so under HC2 and HC3 all that rests on them is NaN.
+    are zero whatever their variance, so all that rests on them is NaN. So is a combination whose
+    residuals cancel within every cluster, as a cluster's own mean does.
     """
 
-    def __init__(
-        self, fit: Fit, cov_type: str, groups: ArrayLike | None = None, use_t: bool = True
-    ) -> None:
+    def __init__(self, fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> None:
         if cov_type not in _LEVERAGE_POWER:
             kinds = ", ".join(["nonrobust", *_LEVERAGE_POWER])
             raise ValueError(f"cov_type must be one of {kinds}, not {cov_type!r}")
@@ -34,26 +33,21 @@ class RobustFit(Fit):
         super().__init__(fit.solution, rows)
         if fit.centred:
             self.centre_if_constant_is_spanned()
-        self.cov_type = cov_type
+        self.cov_type, self._unclustered_root = cov_type, None
         scores, self.pinned, self._pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
         correction = 1.0 if self.df_resid else math.nan
         if cov_type == "HC1":
             correction *= self.nobs / max(self.df_resid, 1)
         if groups is not None:
+            self._unclustered_root = _root(scores)
             scores = _cluster_sums(scores, np.asarray(groups), rows.weights)
             self.df_inference = len(scores) - 1
             correction *= len(scores) / self.df_inference * (self.nobs - 1) / max(self.df_resid, 1)
-        if not use_t:
-            self.df_inference = math.inf
-        meat, own = (
-            factorize(scores, np.zeros(len(scores)), intercept=False),
-            slice(1, self.rank + 1),
-        )
-        self._meat_root = meat.triangle[own, own] / meat.frame[SCALE, own] * math.sqrt(correction)
+        self._meat_root = _root(scores) * math.sqrt(correction)
 
     @cached_property
     def bse(self) -> Floats:
-        return np.hypot.reduce(self.spread(self.whitened_parameters), axis=1)
+        return lengths(self.spread(self.whitened_parameters))
 
     @property
     def fvalue(self) -> float:
@@ -68,10 +62,18 @@ class RobustFit(Fit):
 
     def spread(self, whitened: Floats) -> Floats:
         spread = whitened @ self._meat_root.T
-        if _LEVERAGE_POWER[self.cov_type] and len(self.pinned):
+        if len(self.pinned):
             reliance = np.abs(whitened @ self._pinned_rows.T).max(axis=1)
             spread[reliance > 1e-7 * np.abs(whitened).max(axis=1)] = np.nan
+        if self._unclustered_root is not None:
+            spread[lengths(spread) < 1e-8 * lengths(whitened @ self._unclustered_root.T)] = np.nan
         return spread
+
+
+def _root(scores: Floats) -> Floats:
+    """A triangle with the same cross-products."""
+    factor, own = factorize(scores, np.zeros(len(scores)), False), slice(1, scores.shape[1] + 1)
+    return factor.triangle[own, own] / factor.frame[SCALE, own]
 
 
 def _scores(fit: Fit, power: float) -> tuple[Floats, Ints, Floats]:

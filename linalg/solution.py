@@ -89,7 +89,22 @@ def solve_rows(rows: Rows, intercept: bool, method: str) -> Solution:
             )
     elif _estimated_error(solution, method, rows) > _TOLERANCE[method]:
         _refine(rows, solution)
+    if rows.weights is not None and solution.rank < rows.columns + intercept:
+        _check_weights(rows, rows.weights, solution)
     return solution
+
+
+def _check_weights(rows: Rows, weights: Floats, solution: Solution) -> None:
+    """Refuse weights so uneven that a column which only light rows determine looks dependent."""
+    counted = weights > 0
+    if not counted.any() or weights[counted].min() > 1e-12 * weights[rows.heaviest]:
+        return
+    even = Rows(rows.X, rows.y, counted)
+    if solve_factor(*factor_rows(even, solution.factor.intercept)).rank > solution.rank:
+        raise ValueError(
+            f"the weights run from {weights[counted].min():g} to {weights[rows.heaviest]:g}, "
+            "so far apart that rounding hides the lighter rows"
+        )
 
 
 def residuals(rows: Rows, solution: Solution) -> Floats:

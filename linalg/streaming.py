@@ -12,13 +12,17 @@ from linalg.rows import Rows
 def factor_blocks(blocks: Iterable[Sequence[Any]], intercept: bool) -> Factor:
     if not isinstance(blocks, Iterable):
         raise ValueError("y is missing, and X is not an iterable of blocks")
-    merged, first_row = None, 0
+    merged, first_row, names = None, 0, None
     for number, block in enumerate(blocks):
         if not isinstance(block, tuple | list) or len(block) not in (2, 3):
             raise ValueError(
                 f"y is missing, and item {number} of X is not a block (X, y) or (X, y, weights)"
             )
-        rows = Rows(block[0], block[1], block[2] if len(block) == 3 else None, first_row)
+        X = block[0]
+        if hasattr(X, "columns"):
+            names = list(X.columns) if names is None else names
+            X = _in_order(X, names, number)
+        rows = Rows(X, block[1], block[2] if len(block) == 3 else None, first_row)
         if merged is not None and rows.columns != merged.columns:
             raise ValueError(
                 f"block {number} has {rows.columns} columns, but earlier ones have {merged.columns}"
@@ -29,6 +33,15 @@ def factor_blocks(blocks: Iterable[Sequence[Any]], intercept: bool) -> Factor:
     if merged is None:
         raise ValueError("there are no blocks: an iterator can be read only once")
     return merged
+
+
+def _in_order(table: Any, names: list[Any], number: int) -> Any:
+    """A DataFrame's columns, matched by name with those of the first block."""
+    if list(table.columns) == names:
+        return table
+    if odd := set(names).symmetric_difference(table.columns):
+        raise ValueError(f"block {number} and the first differ in the column {min(odd, key=str)!r}")
+    return table[names]
 
 
 def is_dask(array: Any) -> bool:

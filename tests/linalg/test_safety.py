@@ -88,6 +88,19 @@ def test_kernels_run_with_the_jit_off():
     assert result.stdout == "[-0.5  2.3]\n(0,)\n", result.stderr
 
 
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_truncated_cache_file_is_compiled_again(tmp_path, pattern):
+    (script := tmp_path / "script.py").write_text(
+        "from linalg.jit import kernel\n@kernel\ndef run(): return 7\nprint(run())"
+    )
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path)}
+    python(script, env=environment)
+    (cached,) = tmp_path.rglob(pattern)
+    cached.write_bytes(cached.read_bytes()[:30])
+    assert python(script, env=environment).stdout == "7\n"
+    assert cached.stat().st_size > 30
+
+
 def test_editing_a_callee_in_another_file_renews_the_cache(tmp_path):
     (tmp_path / "caller.py").write_text(
         "from linalg.jit import kernel\nfrom callee import value\n"
