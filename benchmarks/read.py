@@ -10,6 +10,7 @@ import pandas as pd
 
 import olskit
 from benchmarks.timing import best_time, show
+from olskit.reading import read_with_notes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,5 +36,9 @@ def run(options: argparse.Namespace) -> None:
             ours, found = best_time(partial(olskit.read_table, path), 6)
             theirs, expected = best_time(partial(pd.read_csv, path, **dialect), 6)
             pd.testing.assert_frame_equal(found, expected)
-            records.append({"file": name, "olskit": ours, "pandas": theirs, "ratio": ours / theirs})
+            with path.open("a") as file:
+                file.write("\nSource: generated, with a footnote\n")
+            noted, _ = best_time(partial(read_with_notes, path), 6)
+            times = {"olskit": ours, "with a footnote": noted, "pandas": theirs}
+            records.append({"file": name, **times, "ratio": ours / theirs})
     show("Seconds; pandas is told the dialect", records)

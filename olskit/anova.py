@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,31 +16,32 @@ from olskit.messages import note
 from olskit.results import Results
 
 
+class _Squares(NamedTuple):
+    df: int
+    total: float
+    given: list[Term]
+
+
 def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFrame:
     """For one model, a row for each term; for several, F tests of each against the one before.
 
     `typ` 1 adds the terms in the order written; 2 tests each given all that do not contain it.
+    The tests use the largest model's robust errors, if it has them.
     """
     if not models or not all(isinstance(model, Results) for model in models):
         raise ValueError("anova_lm takes fitted models, such as ols(...).fit()")
     if typ not in (1, 2, "I", "II") or test != "F":
         raise ValueError(f"typ must be 1 or 2 and test 'F', not {typ!r} and {test!r}")
-    if any(model.cov_type != "nonrobust" for model in models):
-        note("an ANOVA assumes equal variances; test_term uses the robust standard errors")
     if len(models) > 1:
         return _nested(models)
     design, fit = models[0].design, models[0].fit
-    squares = _sequential(design) if typ in (1, "I") else _marginal(design)
     rows = {}
-    for term, (df, total) in squares.items():
+    for term, (df, total, given) in (_sequential if typ in (1, "I") else _marginal)(design).items():
         fvalue = _f(total, df, fit)
-        rows[term.name] = (
-            df,
-            total,
-            total / df if df else np.nan,
-            fvalue,
-            f_tail(fvalue, df, fit.df_resid),
-        )
+        if fit.cov_type != "nonrobust":
+            fvalue = fit.test_beyond(design.columns_of(given), design.columns_of([term])).fvalue
+        mean_square = total / df if df else np.nan
+        rows[term.name] = df, total, mean_square, fvalue, f_tail(fvalue, df, _df(fit))
     table = pd.DataFrame(
         [*rows.values(), (fit.df_resid, fit.ssr, fit.mse_resid, np.nan, np.nan)],
         [*rows, "Residual"],
@@ -73,7 +75,7 @@ def _fit(design: Design, terms: Sequence[Term]) -> linalg.Fit:
     )
 
 
-def _sequential(design: Design) -> dict[Term, tuple[int, float]]:
+def _sequential(design: Design) -> dict[Term, _Squares]:
     order: dict[Term, None] = {}
     by_size = sorted(design.formula.terms, key=lambda term: len(term.factors))
     for term in design.formula.terms:  # an interaction's coding assumes that its margins are in
@@ -81,21 +83,27 @@ def _sequential(design: Design) -> dict[Term, tuple[int, float]]:
         order |= dict.fromkeys([*margins, term])
     ends = np.cumsum([len(design.encoder.columns[term]) for term in order], dtype=int)
     parts = np.split(_fit(design, list(order)).sequential_squares, ends)
-    return {term: _total(part) for term, part in zip(order, parts, strict=False)}
+    return {term: _total(parts[j], list(order)[:j]) for j, term in enumerate(order)}
 
 
-def _marginal(design: Design) -> dict[Term, tuple[int, float]]:
+def _marginal(design: Design) -> dict[Term, _Squares]:
     squares = {}
     for term, columns in design.encoder.columns.items():
         given = [
             other for other in design.formula.terms if other != term and not other.contains(term)
         ]
-        squares[term] = _total(_fit(design, [*given, term]).sequential_squares[-len(columns) :])
+        squares[term] = _total(
+            _fit(design, [*given, term]).sequential_squares[-len(columns) :], given
+        )
     return squares
 
 
-def _total(squares: np.ndarray) -> tuple[int, float]:
-    return int(np.isfinite(squares).sum()), float(np.nansum(squares))
+def _total(squares: np.ndarray, given: list[Term]) -> _Squares:
+    return _Squares(int(np.isfinite(squares).sum()), float(np.nansum(squares)), given)
+
+
+def _df(fit: linalg.Fit) -> float:
+    return fit.df_resid if fit.cov_type == "nonrobust" else fit.df_inference
 
 
 def _f(squares: float, df: int, largest: linalg.Fit) -> float:
@@ -117,6 +125,8 @@ def _nested(models: Sequence[Results]) -> pd.DataFrame:
             )
         df, squares = before.df_resid - after.df_resid, before.ssr - after.ssr
         fvalue = _f(squares, df, largest)
+        if largest.cov_type != "nonrobust":
+            fvalue = largest.test_nested(small.fit, large.fit).fvalue
         rows.append(
             (
                 after.df_resid,
@@ -124,7 +134,7 @@ def _nested(models: Sequence[Results]) -> pd.DataFrame:
                 df,
                 squares,
                 fvalue,
-                f_tail(fvalue, abs(df), largest.df_resid),
+                f_tail(fvalue, abs(df), _df(largest)),
             )
         )
     return pd.DataFrame(rows, columns=["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])

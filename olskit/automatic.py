@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from olskit.formula import quoted
+from olskit.formula.kinds import check_cells, column_of
 from olskit.messages import find_column, note
 
 _MAX_LEVELS = 60
@@ -35,16 +36,23 @@ def formula_for(
     ignored = {find_column(name, table.columns) for name in ignore}
     if clash := forced & (ignored | {target}):
         raise ValueError(f"{min(clash)} cannot be both an input and ignored or the target")
-    rows = table[table[target].notna()]
+    rows = table[column_of(table, target).notna()]
+    check_cells(rows[target])
     if rows[target].nunique() < 2:
         raise ValueError(
             f"{target} is {'constant' if len(rows) else 'empty'}: there is nothing to explain"
         )
-    inputs = [name for name in table if name != target and name not in ignored]
+    inputs = [name for name in table.columns.unique() if name != target and name not in ignored]
 
     def set_aside(name: Any, reason: str) -> None:
         inputs.remove(name)
         note(f"set aside {name}: {reason} (--use keeps it)")
+
+    for name in table.columns[table.columns.duplicated()].unique().intersection(inputs):
+        if name in forced:
+            column_of(table, name)
+        inputs.remove(name)
+        note(f"set aside {name}: more than one column has that name")
 
     for name in [name for name in inputs if name not in forced]:
         if reason := _objection(str(name), rows[name], is_alone=len(inputs) == 1):
@@ -73,6 +81,10 @@ def _objection(name: str, column: pd.Series, is_alone: bool) -> str | None:
         return "it is constant" if distinct else "it is empty"
     if len(values) < len(column) / 2:
         return f"{1 - len(values) / len(column):.0%} of it is missing"
+    if values.dtype.kind in "mM":
+        return None
+    if values.dtype.kind == "O" and not _IDENTIFIER.search(name):
+        check_cells(values)
     if values.dtype.kind in "iuf":
         return (
             "it looks like an identifier"

@@ -1,14 +1,14 @@
 """The bundled Boston housing data, and the checks on files in the homework's format."""
 
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from olskit.messages import folded, listing, note
-from olskit.reading import read_table
+from olskit.formula.kinds import check_cells
+from olskit.messages import folded, listing, note, show
+from olskit.reading import read_table, read_with_notes
 
 # A wheel carries the files inside the package, and a checkout has them beside it.
 _INSIDE = Path(__file__).parent / "data"
@@ -81,9 +81,8 @@ def read_homework(
 
 
 def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    with warnings.catch_warnings():  # without a header, the homework's own names apply
-        warnings.filterwarnings("ignore", ".*found no header")
-        table = read_table(path)
+    table, notes = read_with_notes(path, default_names=NAMES)
+    show(notes)
     standard = {folded(name): name for name in NAMES}
     table = table.rename(columns=lambda name: standard.get(folded(name), name))
     if all(list(table.columns).count(name) == 1 for name in NAMES):
@@ -91,8 +90,10 @@ def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
             note(f"{Path(path).name}: the homework does not use {listing(others)}")
         table = table[NAMES]  # the assignment's column numbers assume this order
     for name, column in table.items():
+        check_cells(column)
         if column.dtype.kind not in "ifb":
-            word = column[pd.to_numeric(column, errors="coerce").isna()].dropna().iloc[0]
+            texts = column.dropna().astype(str)
+            word = texts.iloc[pd.to_numeric(texts, errors="coerce").isna().argmax()]
             raise ValueError(f"{path} has {word!r} in column {name}, which must hold numbers")
         if not np.isfinite(column).all():
             row = np.argmin(np.isfinite(column)) + 1

@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 import selection
-from olskit.design import Design, as_frame, read_formula
+from olskit.design import Design, as_frame, read_formula, snapshot
 from olskit.messages import counted, listing, note
 from olskit.results import Results
 from olskit.scales import LogScale
@@ -69,7 +69,7 @@ def select(
     hierarchy: whether an interaction needs its margins.
     progress: whether to show a bar; by default, only on a terminal.
     """
-    data, criterion = as_frame(data), str(criterion).lower()
+    data, criterion = snapshot(as_frame(data)), str(criterion).lower()
     if criterion not in LABELS:
         raise ValueError(f"criterion must be one of {', '.join(LABELS)}, not {criterion!r}")
     design = Design(read_formula(formula, data, weights, fold_column(folds)), data, weights)
@@ -97,7 +97,8 @@ class Selection:
     """`table` has the best model of each size; `terms` and `model` are the chosen one's.
 
     `proven` says that no allowed model is better by the criterion. If a search was stopped,
-    `gap` is the fraction by which a rival's residual sum of squares might yet be lower.
+    `gap` is the fraction by which a rival's residual sum of squares might yet be lower, and
+    `interrupted` says whether Ctrl-C stopped it.
     """
 
     def __init__(
@@ -118,7 +119,7 @@ class Selection:
         )
         self.criterion, self.method = criterion, search.method
         self.candidates = [term.name for term in search.design.formula.terms]
-        budget = Budget(time_limit)
+        budget, self.interrupted = Budget(time_limit), False
         if criterion == "cv":
             chosen, decisive = self._choose_by_cross_validation(split(folds, seed), budget)
         else:
@@ -237,6 +238,7 @@ class Selection:
                 None, None, Budget(None if seconds is None else min(seconds, _TABLE_SECONDS))
             )
             candidates += [] if decisive.proven else by_size.values()
+        self.interrupted = decisive.interrupted or by_size.interrupted
         chosen = best_of(candidates, self.criterion)
         self._tabulate(by_size, {**by_size, chosen.size: chosen})
         return chosen, decisive

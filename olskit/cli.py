@@ -66,7 +66,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         epilog=f"example:\n  {EXAMPLES[name]}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    command.add_argument("file", metavar="FILE", help="delimited text, or an .xlsx workbook")
+    command.add_argument("file", metavar="FILE", help="delimited text, a workbook, or Parquet")
     return command
 
 
@@ -112,7 +112,19 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--sep", metavar="CHARACTER", help="the separator, or 'tab'")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark: . or ,")
-    group.add_argument("--sheet", metavar="NAME", help="default: the first")
+    group.add_argument("--sheet", metavar="NAME", help="default: the first with data")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1250 or gbk")
+    group.add_argument(
+        "--dayfirst",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is in February",
+    )
+    group.add_argument(
+        "--totals",
+        choices=["auto", "keep", "drop"],
+        default="auto",
+        help="skip rows that are surely totals (auto), none, or doubtful ones too",
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -11,11 +11,12 @@ import pandas as pd
 from olskit import output
 from olskit.automatic import formula_for
 from olskit.choosing import Selection, select
-from olskit.messages import counted, folded, note, recorded_notes
+from olskit.messages import counted, find_column, note, recorded_notes
 from olskit.model import ols
 from olskit.reading import read_table
 from olskit.results import Results
 from olskit.summary import text_table
+from olskit.terminal import was_interrupted
 
 _STATISTICS = "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type"
 
@@ -26,6 +27,7 @@ class Answer(NamedTuple):
     text: Callable[[], str]
     table: pd.DataFrame
     document: Any
+    interrupted: bool = False
 
 
 def run(options: Namespace) -> None:
@@ -37,16 +39,20 @@ def run(options: Namespace) -> None:
         output.check_destination(destination, map(Path, inputs))
         _check_suffix(options.command, destination.suffix.lower())
     if options.command == "report":
-        text, form = _report(options), "html"
+        text, form, interrupted = _report(options), "html", False
     else:
         form = options.format or (destination.suffix[1:].lower() if destination else "table")
         answer = {"fit": _fit, "select": _select, "predict": _predict}[options.command](options)
+        interrupted = answer.interrupted
         if form == "csv":
             text = output.as_csv(answer.table)
         else:
             text = output.as_json(answer.document) if form == "json" else answer.text() + "\n"
     if destination is None:
-        sys.stdout.write(text)
+        sys.stdout.write(text)  # the best so far, if a search was interrupted
+    if interrupted or was_interrupted():
+        raise KeyboardInterrupt
+    if destination is None:
         return
     # Without a byte-order mark, Excel takes UTF-8 for Windows-1252.
     marked = form == "csv" and not text.isascii()
@@ -62,7 +68,7 @@ def _check_suffix(command: str, suffix: str) -> None:
         raise ValueError(f"{command} does not write {suffix} files: name the output {advice}")
 
 
-def _read(options: Namespace, path: str, text: Iterable[str]) -> pd.DataFrame:
+def _read(options: Namespace, path: str, text: Iterable[str], is_new: bool = False) -> pd.DataFrame:
     table = read_table(
         path,
         missing=options.missing,
@@ -71,6 +77,9 @@ def _read(options: Namespace, path: str, text: Iterable[str]) -> pd.DataFrame:
         sep="\t" if options.sep in ("tab", r"\t") else options.sep,
         decimal=options.decimal,
         sheet=options.sheet if path == options.file else None,
+        totals="keep" if is_new else options.totals,
+        encoding=options.encoding,
+        dayfirst=options.dayfirst,
     )
     if table.index.equals(pd.RangeIndex(len(table))):
         table.index = pd.RangeIndex(1, len(table) + 1)  # people count rows from 1
@@ -111,34 +120,22 @@ def _predict(options: Namespace) -> Answer:
     model = _model(options)
     design = model.design
     labels = [name for name in design.formula.inputs if design.table[name].dtype.kind == "O"]
-    new = _read(options, options.new_file, labels)
+    new = _read(options, options.new_file, labels, is_new=True)
     try:
-        weights = _new_weights(model, new, options.weights)
-        table = model.get_prediction(new, weights).summary_frame(options.alpha)
+        table = model.get_prediction(new).summary_frame(options.alpha)
     except ValueError as error:
         raise ValueError(f"{options.new_file}: {error}") from None
-    if gaps := int(table["mean"].isna().sum()):
+    inputs = [find_column(name, new.columns) for name in design.formula.inputs]
+    if gaps := int(new[inputs].isna().any(axis=1).sum()):
         note(f"no prediction for {counted(gaps, 'row')} with a missing input")
     parts = [new.rename(columns={name: f"{name} (input)" for name in (*table, "row")}), table]
     if scale := model.log_scale:
-        own_units = model.get_prediction(new, weights, original_scale=True).summary_frame(
-            options.alpha
-        )
+        own_units = model.get_prediction(new, original_scale=True).summary_frame(options.alpha)
         parts.append(own_units.add_prefix(f"{scale.column}_"))
         note(f"the columns {scale.column}_mean and so on undo the log, with a smearing correction")
     table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     table.index = new.index.rename("row")
     return Answer(lambda: text_table(table), table, table)
-
-
-def _new_weights(model: Results, new: pd.DataFrame, name: str | None) -> Any:
-    if name is None or folded(name) in map(folded, new.columns):
-        return name
-    note(
-        f"the new rows have no {name}, so their intervals assume its median, "
-        f"{model.typical_weight:g}"
-    )
-    return model.typical_weight
 
 
 def _formula(options: Namespace, table: pd.DataFrame) -> str:
@@ -167,7 +164,9 @@ def _select(options: Namespace) -> Answer:
     }
     document |= {"model": _document(chosen.model), "sizes": sizes}
     table = sizes.assign(terms=sizes["terms"].map(" + ".join))
-    return Answer(lambda: f"{chosen}\n\n{chosen.model.summary()}", table, document)
+    return Answer(
+        lambda: f"{chosen}\n\n{chosen.model.summary()}", table, document, chosen.interrupted
+    )
 
 
 def _report(options: Namespace) -> str:
@@ -183,6 +182,8 @@ def _report(options: Namespace) -> str:
             ).fit()
         else:
             analysis = _search(options, table)
+            if analysis.interrupted:
+                raise KeyboardInterrupt
     return render_report(
         analysis, table, Path(options.file).name, options.title, notes, options.seed
     )

@@ -1,7 +1,6 @@
 """A formula applied to a table: the rows that are used, and their numbers."""
 
 import copy
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from olskit.formula import Encoder, Formula, Term, parse_formula
+from olskit.formula.kinds import as_dates, check_cells, column_of, with_its_kind
 from olskit.formula.values import as_floats, evaluate
-from olskit.messages import counted, find_column, listing, note
+from olskit.messages import Note, counted, find_column, listing, note, show
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -23,30 +23,38 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise ValueError(
             f"data must be a DataFrame or a dict of columns, not {type(data).__name__}"
         )
-    if not data.columns.is_unique:
-        raise ValueError(
-            f"more than one column is named {Counter(data.columns).most_common(1)[0][0]!r}"
-        )
     return data
+
+
+def snapshot(data: pd.DataFrame) -> pd.DataFrame:
+    """A table that later changes to the user's cannot reach. From pandas 3 on, it costs nothing."""
+    return data.copy(deep=pd.__version__ < "3")
 
 
 def per_row(values: Any, data: pd.DataFrame, name: str) -> pd.Series:
     """A value for each row of `data`, from a column's name, a Series or an array."""
     if isinstance(values, str):
-        return data[find_column(values, data.columns)]
+        return column_of(data, values)
     if isinstance(values, pd.Series) and not values.index.equals(data.index):
-        if not (values.index.is_unique and data.index.isin(values.index).all()):
-            raise ValueError(f"the row labels of {name} do not match those of the data")
+        # Labels that merely count the rows may be fresh ones, as after a scaler.
+        counting = pd.RangeIndex(len(values))
+        fresh = len(values) == len(data) and any(map(counting.equals, (values.index, data.index)))
+        if fresh or not (values.index.is_unique and data.index.isin(values.index).all()):
+            raise ValueError(
+                f"the row labels of {name} do not match those of the data: align them, or pass "
+                "an array to pair the rows by position"
+            )
         return values.reindex(data.index)
     if np.shape(values) != (len(data),):
         raise ValueError(f"the data have {len(data)} rows, but {name} has shape {np.shape(values)}")
-    return pd.Series(values if isinstance(values, pd.Series) else np.asarray(values), data.index)
+    values = values if isinstance(values, pd.Series) else np.asanyarray(values)
+    return pd.Series(values, data.index, copy=True)  # a masked value becomes a missing one
 
 
 def read_formula(text: str, data: pd.DataFrame, *reserved: Any) -> Formula:
     """`reserved` may name columns, such as the weights, that `.` leaves out."""
     names = [find_column(name, data.columns) for name in reserved if isinstance(name, str)]
-    return parse_formula(text, list(data.columns), names)
+    return parse_formula(text, list(data.columns.unique()), names)
 
 
 def complete_rows(columns: Mapping[Any, pd.Series]) -> np.ndarray:
@@ -80,10 +88,11 @@ class Design:
     ) -> None:
         if not len(data):
             raise ValueError("the data have no rows")
-        columns = {name: data[name] for name in formula.columns}
+        columns = {name: column_of(data, name) for name in formula.columns}
+        self.weights_column = weights if isinstance(weights, str) else None
         needed = {**columns, **(also or {})}
         if weights is not None:
-            needed["the weights"] = weights = _checked_weights(per_row(weights, data, "weights"))
+            needed["the weights"] = weights = checked_weights(per_row(weights, data, "weights"))
         used = complete_rows(needed)
         if weights is not None and (weightless := used & (weights.to_numpy() == 0)).any():
             if not (used := used & ~weightless).any():
@@ -92,6 +101,9 @@ class Design:
         self.positions = np.flatnonzero(used)
         self.index, self.dropped = data.index[used], data.index[~used]
         self.table = {name: _rows(column, used) for name, column in columns.items()}
+        notes: list[Note] = []
+        for name in self.table.keys() - formula.labels:
+            self.table[name] = with_its_kind(self.table[name], notes)
         self.weights = None if weights is None else weights.to_numpy()[used]
         # A column of integers turns into floats as soon as one value is missing.
         whole = [
@@ -100,6 +112,11 @@ class Design:
         self.encoder = Encoder(formula, self.table, self.index, whole)
         self.X = self.encoder.encode(self.table, self.index)
         self.y = self.response(self.table)
+        for factor, levels in self.encoder.levels.items():
+            if factor.expression.kind != "C" and len(levels.levels) > max(10, len(self.y) / 2):
+                count = f"{len(levels.levels):,} levels in {len(self.y):,} rows"
+                notes.append(Note(f"{factor.name} is text, so it is a factor with {count}"))
+        show(notes)
 
     @property
     def formula(self) -> Formula:
@@ -158,38 +175,48 @@ class Design:
     def scored_rows(self, data: Any) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows of other data that can be scored, and their responses."""
         data = as_frame(data)
-        table, complete = _take_columns(data, self.formula.columns)
+        table, complete = self._take_columns(data, self.formula.columns)
         if not complete.all():
             note(f"did not score {counted((~complete).sum(), 'row')} with missing values")
         return data[complete], self.response(table)
 
     def encode(self, data: pd.DataFrame) -> np.ndarray:
-        """The design matrix of new rows, matched by name. A row with a gap is all NaN."""
-        table, complete = _take_columns(data, self.formula.inputs)
-        X = np.full((len(data), len(self.encoder.names)), np.nan)
+        """The design matrix of new rows, matched by name. A row that cannot be coded is all NaN."""
+        table, complete = self._take_columns(data, self.formula.inputs)
+        X, notes = np.full((len(data), len(self.encoder.names)), np.nan), list[Note]()
         if complete.any():
-            X[complete] = self.encoder.encode(table, data.index[complete])
+            X[complete] = self.encoder.encode(table, data.index[complete], notes)
+        show(notes)
         return X
 
-
-def _take_columns(
-    data: pd.DataFrame, names: Sequence[Any]
-) -> tuple[dict[Any, pd.Series], np.ndarray]:
-    """The complete rows of these columns, and which rows they are."""
-    columns = {name: data[find_column(name, data.columns)] for name in names}
-    complete = np.ones(len(data), dtype=bool)
-    for column in columns.values():
-        complete &= ~pd.isna(column.array)
-    return {name: _rows(column, complete) for name, column in columns.items()}, complete
+    def _take_columns(
+        self, data: pd.DataFrame, names: Sequence[Any]
+    ) -> tuple[dict[Any, pd.Series], np.ndarray]:
+        """The complete rows of these columns, as the kinds that were fitted, and which they are."""
+        columns = {name: column_of(data, name) for name in names}
+        complete, table = np.ones(len(data), dtype=bool), {}
+        for column in columns.values():
+            complete &= ~pd.isna(column.array)
+        for name, column in columns.items():
+            table[name], kind = _rows(column, complete), self.table[name].dtype.kind
+            if kind == "M":
+                table[name] = as_dates(table[name])
+            elif kind != "O" and name not in self.formula.labels:
+                check_cells(table[name])
+                if table[name].dtype.kind == "M":
+                    raise ValueError(f"{name} holds dates, but the model was fitted to numbers")
+        return table, complete
 
 
 def _rows(column: pd.Series, used: np.ndarray) -> pd.Series:
     """A copy, so that later changes to the user's table cannot reach a model."""
     column = column.copy() if used.all() else column[used]
-    return column.infer_objects() if column.dtype == object else column
+    is_plain = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
+    return column.infer_objects() if is_plain else column
 
 
-def _checked_weights(weights: pd.Series) -> pd.Series:
+def checked_weights(weights: pd.Series) -> pd.Series:
+    check_cells(weights)
     numbers = pd.to_numeric(weights, errors="coerce").astype(float)
     if (bad := (weights.notna() & ~((numbers >= 0) & (numbers < np.inf))).to_numpy()).any():
         raise ValueError(

@@ -18,7 +18,7 @@ class _LinearRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.result_.predict(validate_data(self, X, reset=False)[:, self.support_])
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
 
     def _solve(
         self, X: np.ndarray, y: np.ndarray, support: np.ndarray, weights: Any = None

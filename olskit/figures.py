@@ -7,6 +7,7 @@ import pandas as pd
 
 import plots
 from olskit.design import Design
+from olskit.formula.kinds import in_days
 from olskit.messages import find_column
 
 if TYPE_CHECKING:
@@ -17,14 +18,14 @@ def is_categorical(design: Design, name: Any) -> bool:
     """Whether a column enters the model by its levels, so that no value lies between them."""
     whole = (f.expression for f in design.formula.factors if f in design.encoder.levels)
     as_levels = any(e.kind == "C" and e.arguments[0].value == name for e in whole)
-    return as_levels or design.table[name].dtype.kind not in "iuf"
+    return as_levels or design.table[name].dtype.kind not in "iufmM"
 
 
 def typical_row(design: Design) -> dict[Any, Any]:
     """The median of each input, or its commonest level."""
     columns = {name: design.table[name] for name in design.formula.inputs}
     return {
-        name: column.mode().tolist()[0] if is_categorical(design, name) else float(column.median())
+        name: column.mode().tolist()[0] if is_categorical(design, name) else column.median()
         for name, column in columns.items()
     }
 
@@ -55,11 +56,19 @@ class ModelPlots:
         column = inputs[0] if column is None else find_column(column, inputs)
         if is_categorical(design, column):
             raise ValueError(f"{column} is categorical: use plots.box")
-        x = design.table[column].to_numpy(float)
-        grid = np.linspace(x.min(), x.max(), 200)
-        prediction = self.model.get_prediction(pd.DataFrame(typical_row(design) | {column: grid}))
+        values = design.table[column]
+        x, grid = (
+            values.to_numpy(),
+            values.min() + np.linspace(0, 1, 200) * (values.max() - values.min()),
+        )
+        grid = pd.Series(grid).clip(upper=values.max())
+        prediction = self.model.get_prediction(
+            pd.DataFrame(typical_row(design) | {column: grid}), self.model.typical_weight
+        )
         bands = prediction.conf_int(False, alpha), prediction.conf_int(True, alpha)
         label = "fit" if len(inputs) == 1 else "fit, other inputs typical"
+        if x.dtype.kind in "mM":  # in years
+            x, grid = (in_days(v) / 365.2425 + 1970 * (x.dtype.kind == "M") for v in (x, grid))
         curve = (grid, prediction.predicted_mean)
         return plots.fitted_line(
             x,
@@ -74,10 +83,7 @@ class ModelPlots:
 
     def predictions(self, data: Any = None, ax: Any = None) -> Any:
         """Actual against predicted, on the fitted rows or on others."""
-        data, actual = (None, self.design.y) if data is None else self.design.scored_rows(data)
-        return plots.actual_vs_predicted(
-            actual, self.model.predict(data), name=self.response, ax=ax
-        )
+        return plots.actual_vs_predicted(*self.model.scored(data), name=self.response, ax=ax)
 
     def coefficients(self, alpha: float = 0.05, standardised: bool = False, ax: Any = None) -> Any:
         """Slopes with their intervals: per unit of each column, or per standard deviation."""

@@ -8,13 +8,30 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 _PACKAGE = str(Path(__file__).parent)
 
 
 class DataNote(UserWarning):
     """Something was left out or interpreted, and the result rests on that decision."""
+
+
+class Note(NamedTuple):
+    """A decision that a result rests on."""
+
+    text: str
+    hint: str = ""  # the option that changes it, which a report leaves out
+    column: Any = None  # set if it matters only where this column is used
+    category: type[Warning] = DataNote
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.hint})" if self.hint else self.text
+
+
+def show(notes: Iterable[Note]) -> None:
+    for each in notes:
+        note(str(each), each.category)
 
 
 def note(message: str, category: type[Warning] = DataNote) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olskit.design import Design, as_frame, per_row, read_formula
+from olskit.design import Design, as_frame, per_row, read_formula, snapshot
 from olskit.formula import Formula, Term
 from olskit.formula.expressions import column
+from olskit.formula.kinds import column_of
 from olskit.formula.parsing import Factor
 from olskit.results import Results
 
@@ -24,9 +25,10 @@ def ols(
     data = as_frame(data)
     parsed = read_formula(formula, data, weights)
     if subset is not None:
-        weights = None if weights is None else per_row(weights, data, "weights")
+        by_row = not isinstance(weights, str | None)
+        weights = per_row(weights, data, "weights") if by_row else weights
         try:
-            data, weights = data.loc[subset], None if weights is None else weights.loc[subset]
+            data, weights = data.loc[subset], weights.loc[subset] if by_row else weights
         except (KeyError, IndexError) as error:
             raise ValueError(f"subset does not match the data's rows: {error}") from None
     return Model(parsed, data, weights, missing)
@@ -42,7 +44,7 @@ class Model:
         if missing != "drop" and (gaps := data[formula.columns].isna().stack()).any():
             row, name = gaps.index[gaps.argmax()][0], gaps.index[gaps.argmax()][-1]
             raise ValueError(f"{name} is missing at row {row}")
-        self._data, self._weights = data.copy(deep=False), weights
+        self._data, self._weights = snapshot(data), weights
         self.design = Design(formula, data, weights)
 
     def fit(
@@ -66,8 +68,9 @@ class Model:
         design, data, weights = self.design, self._data, self._weights
         if not isinstance(groups, str) and len(groups) == len(design.y) < len(data):
             # As in statsmodels, they may be given for just the rows that are used.
-            groups = per_row(groups, data.iloc[design.positions], "groups").to_numpy()
-            groups = pd.Series(groups, design.positions).reindex(range(len(data))).to_numpy()
+            codes = pd.factorize(per_row(groups, data.iloc[design.positions], "groups"))[0]
+            groups = np.full(len(data), np.nan)
+            groups[design.positions] = np.where(codes < 0, np.nan, codes)
         clusters = per_row(groups, data, "groups")
         if clusters.iloc[design.positions].hasnans:
             design = Design(design.formula, data, weights, {"the clusters": clusters})
@@ -84,11 +87,23 @@ class OLS(Model):
     """
 
     def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
-        table = as_frame(pd.DataFrame(exog))
+        table = pd.DataFrame(exog, copy=False).copy(deep=False)
         if np.shape(endog)[1:] == (1,):
             endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
-        if isinstance(endog, pd.Series) and not isinstance(exog, pd.DataFrame | pd.Series):
-            table = table.set_axis(endog.index) if len(table) == len(endog) else table
+        labelled = [
+            v.index for v in (exog, endog, weights) if isinstance(v, pd.DataFrame | pd.Series)
+        ]
+        if labelled and {len(index) for index in labelled} == {len(table)}:
+            if not all(index.equals(labelled[0]) for index in labelled):
+                raise ValueError(
+                    "the row labels of endog, exog and weights do not match: align them, or pass "
+                    "arrays to pair the rows by position"
+                )
+            table = table.set_axis(labelled[0])
+        elif len(table) != len(endog):
+            raise ValueError(f"exog has {len(table)} rows, but endog has {len(endog)}")
+        for name in table.columns[table.columns.duplicated()]:
+            column_of(table, name)
         self._columns = list(table.columns)
         self._constant = next(
             (name for name in table.columns[:1] if table[name].isin([1]).all()), None

@@ -26,7 +26,7 @@ def bootstrap(
     alpha: float = 0.05,
     weights: Any = None,
 ) -> "Bootstrap":
-    """Refit a fitted model, or a formula on `data`, to rows drawn with replacement."""
+    """Refit a fitted model, or a formula on `data`, to resampled rows or clusters."""
     check_count("resamples", resamples, 2)
     check_alpha(alpha)
     if not isinstance(model, Results):
@@ -35,9 +35,7 @@ def bootstrap(
         raise ValueError("a fitted model brings its own data and weights; name resamples=")
     if resamples * len(model.names) > MAX_DRAWS:
         raise ValueError(f"resamples x coefficients is over the limit of {MAX_DRAWS:,}")
-    if model.cov_type == "cluster":
-        note("the bootstrap draws single rows, and so ignores the clusters")
-    draws = bootstrap_params(model.fit, resamples, np.random.default_rng(seed))
+    draws = bootstrap_params(model.fit, resamples, np.random.default_rng(seed), model.clusters)
     result = Bootstrap(model, draws, alpha)
     if result.shortfall:
         note(result.shortfall)

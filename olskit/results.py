@@ -14,9 +14,9 @@ from linalg.regression import describe_aliasing, quiet_ols
 from linalg.robust import RobustFit
 from olskit.assumptions import Assumptions, check_assumptions
 from olskit.claims import read_claims
-from olskit.design import Design, as_frame, per_row
+from olskit.design import Design, as_frame, checked_weights, per_row
 from olskit.diagnostics import Influence
-from olskit.messages import DataNote, listing, note
+from olskit.messages import DataNote, counted, folded, listing, note
 from olskit.scales import LogScale, log_scale
 from olskit.summary import Summary
 from olskit.validation import BASELINE, error_table
@@ -37,7 +37,7 @@ class Arrays(NamedTuple):
 
 class Prediction:
     def __init__(
-        self, framed: linalg.Prediction, index: pd.Index, scale: LogScale | None, smearing: float
+        self, framed: linalg.Prediction, index: pd.Index, scale: LogScale | None, smearing: Any
     ) -> None:
         self._raw, self._index, self._scale, self._smearing = framed, index, scale, smearing
         self.predicted_mean = self._back(framed.predicted_mean, smearing)
@@ -65,8 +65,8 @@ class Prediction:
         ]
         return pd.DataFrame(np.column_stack(columns), self._index, names)
 
-    def _back(self, values: np.ndarray, smearing: float) -> np.ndarray:
-        return values if self._scale is None else self._scale.back(values, smearing)
+    def _back(self, values: np.ndarray, smearing: Any) -> np.ndarray:
+        return values if self._scale is None else self._scale.back(values.T, smearing).T
 
 
 def _statistic(name: str) -> Any:
@@ -112,19 +112,30 @@ class Results:
     ) -> None:
         self.design, self.formula, self.dropped = design, design.formula.text, design.dropped
         self.names = pd.Index(names or ["Intercept"] * design.intercept + design.encoder.names)
-        self._positional, self.remarks = positional, list(remarks)
+        self._positional, self.remarks, self.clusters = positional, list(remarks), groups
         self.fit = linalg.fit_rows(design.X, design.y, design.intercept, design.weights, method)
         self.fit.centre_if_constant_is_spanned()
         if self.fit.rank < len(self.names):
             self._remark(describe_aliasing(self.fit, design.encoder.names), linalg.RankWarning)
         cov_type = str(cov_type).replace("hc", "HC")
         if cov_type != "nonrobust" or groups is not None:
-            self.fit = robust = RobustFit(self.fit, cov_type, groups, use_t)
+            self.fit = robust = RobustFit(self.fit, cov_type, groups)
             if len(robust.pinned):
                 self._remark(
                     f"row {listing(design.index[robust.pinned])} has leverage 1, so {cov_type} "
                     "cannot estimate the variance of what rests on it"
                 )
+            elif (
+                groups is not None
+                and (lost := np.isnan(robust.bse) & ~np.isnan(robust.params)).any()
+            ):
+                self._remark(
+                    f"no clustered standard error exists for {listing(self.names[lost])}: the "
+                    "model fits each cluster's own mean, which leaves the clusters nothing to "
+                    "differ in"
+                )
+        if not use_t:
+            self.fit.df_inference = np.inf
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -167,10 +178,10 @@ class Results:
         return pd.DataFrame(dict(zip(names, columns, strict=True)))
 
     def test_term(self, name: str) -> FTest:
-        """Test that every coefficient of a term, such as a whole factor, is zero."""
-        places = np.array(self.design.encoder.columns[self.design.find_term(name)])
-        places += self.design.intercept
-        return self.fit.f_test(np.eye(len(self.names))[places[~np.isnan(self.fit.params[places])]])
+        """Test that a term, such as a whole factor, adds nothing to all the others."""
+        columns = self.design.encoder.columns[self.design.find_term(name)]
+        others = [j for j in range(self.design.X.shape[1]) if j not in columns]
+        return self.fit.test_beyond(others, columns)
 
     # Diagnostics
 
@@ -200,7 +211,7 @@ class Results:
 
     @property
     def smearing(self) -> float:
-        """For a log response, the factor that turns exp(prediction) into a mean."""
+        """For a log response, what turns exp(prediction) into a mean, at the median weight."""
         return (
             self.log_scale.smearing(self.fit.resid, self.design.weights) if self.log_scale else 1.0
         )
@@ -209,49 +220,69 @@ class Results:
     def typical_weight(self) -> float:
         return 1.0 if self.design.weights is None else float(np.median(self.design.weights))
 
-    def predict(self, exog: Any = None, *, original_scale: bool = False) -> pd.Series:
-        """A value for every row, and NaN where an input is missing.
+    def predict(
+        self, exog: Any = None, weights: Any = None, *, original_scale: bool = False
+    ) -> pd.Series:
+        """A value for every row; NaN where an input is missing, or unlike any that was fitted.
 
         With `original_scale`, a log response is predicted in its own units.
         """
         X, index = self._new_rows(exog)
-        values, scale = self.fit.predict(X), self._scale(original_scale)
-        return pd.Series(scale.back(values, self.smearing) if scale else values, index)
+        values = self.fit.predict(X)
+        if scale := self._scale(original_scale):
+            values = scale.back(values, self._smearing(self._new_weights(exog, index, weights)))
+        return pd.Series(values, index)
 
     def get_prediction(
         self, exog: Any = None, weights: Any = None, *, original_scale: bool = False
     ) -> Prediction:
-        """Predictions with intervals. `weights`, those of the new rows, default to 1."""
+        """Predictions with intervals. `weights` default to the rows' own, or else to the median."""
         X, index = self._new_rows(exog)
-        if weights is not None:
-            weights = np.full(len(X), weights) if isinstance(weights, int | float) else weights
-            rows = pd.DataFrame(index=index) if exog is None else self._frame(exog)
-            weights = per_row(weights, rows, "weights").to_numpy(float)
-        elif exog is None:
-            weights = self.design.weights
-        elif not 0.5 <= self.typical_weight <= 2:
-            note(
-                "the intervals for observations assume weight 1, but the median is "
-                f"{self.typical_weight:g}: pass weights="
-            )
-        scale = self._scale(original_scale)
-        return Prediction(
-            self.fit.get_prediction(X, weights), index, scale, self.smearing if scale else 1.0
-        )
+        scale, weights = self._scale(original_scale), self._new_weights(exog, index, weights)
+        smearing = self._smearing(weights) if scale else 1.0
+        return Prediction(self.fit.get_prediction(X, weights), index, scale, smearing)
 
     def evaluate(self, data: Any = None, *, original_scale: bool = False) -> pd.DataFrame:
         """The errors on `data`, beside those of always predicting the training mean."""
         scale, design = self._scale(original_scale), self.design
         trained = scale.back(design.y) if scale else design.y
-        rows, actual = (None, design.y) if data is None else design.scored_rows(data)
-        actual = scale.back(actual) if scale else actual
+        actual, predicted = self.scored(data, original_scale)
         baseline = np.full(len(actual), np.average(trained, weights=design.weights))
-        predictions = {
-            "model": self.predict(rows, original_scale=original_scale),
-            BASELINE: baseline,
-        }
+        predictions = {"model": predicted, BASELINE: baseline}
         scores = {name: metrics.errors(actual, values) for name, values in predictions.items()}
         return error_table(scores, design, scale).assign(nobs=len(actual))
+
+    def scored(self, data: Any, original_scale: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The responses and the predictions of the rows that have both."""
+        rows, actual = (None, self.design.y) if data is None else self.design.scored_rows(data)
+        predicted = self.predict(rows, original_scale=original_scale).to_numpy()
+        known, scale = ~np.isnan(predicted), self._scale(original_scale)
+        if not known.any():
+            raise ValueError("none of the rows can be scored")
+        if not known.all():
+            note(f"did not score {counted((~known).sum(), 'row')} with no prediction")
+        return (scale.back(actual) if scale else actual)[known], predicted[known]
+
+    def _new_weights(self, exog: Any, index: pd.Index, weights: Any) -> np.ndarray | None:
+        design = self.design
+        if weights is None and (exog is None or design.weights is None):
+            return design.weights
+        rows = pd.DataFrame(index=index) if exog is None else self._frame(exog)
+        if weights is None and folded(design.weights_column) in map(folded, rows.columns):
+            weights = design.weights_column
+        if weights is None:
+            weights = self.typical_weight
+            note(f"the new rows have no weights, so each is taken to have the median, {weights:g}")
+        weights = (
+            np.full(len(index), weights)
+            if np.isscalar(weights) and not isinstance(weights, str)
+            else weights
+        )
+        return checked_weights(per_row(weights, rows, "weights")).to_numpy()
+
+    def _smearing(self, weights: np.ndarray | None) -> Any:
+        scale = self.log_scale
+        return scale.smearing(self.fit.resid, self.design.weights, weights) if scale else 1.0
 
     def _scale(self, original: bool) -> LogScale | None:
         response = self.design.formula.response
@@ -285,7 +316,16 @@ class Results:
         if exog is None:
             return self.design.X, self.design.index
         data = self._frame(exog)
-        return self.design.encode(data), data.index
+        X = self.design.encode(data)
+        if self.fit.rank < len(self.names) and (broken := self.fit.broken_dependencies(X)).any():
+            row, column = np.argwhere(broken)[0]
+            note(
+                f"no prediction for {counted(broken.any(axis=1).sum(), 'row')}: row "
+                f"{data.index[row]} needs the coefficient of {self.design.encoder.names[column]}, "
+                "which the fitted rows could not tell from the others"
+            )
+            X[broken.any(axis=1)] = np.nan
+        return X, data.index
 
     def _remark(self, message: str, category: type[Warning] = DataNote) -> None:
         self.remarks.append(message[0].upper() + message[1:] + ".")

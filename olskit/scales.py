@@ -16,11 +16,19 @@ class LogScale(NamedTuple):
     rate: float
     offset: float
 
-    def smearing(self, resid: np.ndarray, weights: np.ndarray | None) -> float:
-        """Duan's (1983) factor, by which the mean exceeds the exponential of the mean log."""
-        return float(np.average(np.exp(self.rate * resid), weights=weights))
+    def smearing(self, resid: np.ndarray, weights: np.ndarray | None, wanted: Any = None) -> Any:
+        """Duan's (1983) factor, by which the mean exceeds the exponential of the mean log.
 
-    def back(self, logs: np.ndarray, smearing: float = 1.0) -> np.ndarray:
+        It is that of a row of the median weight, or of rows with the weights `wanted`. Its log
+        goes as the variance of the errors, as it does exactly if they are normal.
+        """
+        typical = 1.0 if weights is None else np.median(weights)
+        alike = resid if weights is None else resid * np.sqrt(weights / typical)
+        factor = float(np.mean(np.exp(self.rate * alike)))
+        with np.errstate(divide="ignore", over="ignore"):
+            return factor if wanted is None else factor ** (typical / wanted)
+
+    def back(self, logs: np.ndarray, smearing: Any = 1.0) -> np.ndarray:
         with np.errstate(over="ignore"):
             return np.exp(self.rate * logs) * smearing - self.offset
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from linalg.residual_tests import durbin_watson, jarque_bera
 from olskit.assumptions import weighted_resid
+from olskit.formula.levels import as_shown
 from olskit.messages import counted, listing, printable
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 def figure(value: Any) -> str:
     """A number to five significant digits, without an exponent where that is readable."""
     if not isinstance(value, float):
-        return str(value)
+        return str(as_shown(value))
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}".replace("nan", "NaN")
 
 

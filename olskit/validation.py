@@ -12,6 +12,7 @@ from linalg.refits import held_out_resid
 from linalg.regression import quiet_ols
 from olskit.design import Design, as_frame, read_formula
 from olskit.formula.expressions import column
+from olskit.formula.kinds import column_of
 from olskit.messages import counted, listing, note
 from olskit.scales import LogScale, log_scale
 from olskit.splitting import Fold, fold_column, make_folds
@@ -46,7 +47,7 @@ def cross_validate(
     if not named:
         raise ValueError("cross_validate takes one formula or more")
     parsed = [read_formula(text, data, weights, fold_column(folds)) for text in named.values()]
-    shared = {name: data[name] for f in parsed for name in f.columns} if len(parsed) > 1 else {}
+    shared = {n: column_of(data, n) for f in parsed for n in f.columns} if len(parsed) > 1 else {}
     designs = [Design(formula, data, weights, shared) for formula in parsed]
     scales, first = _common_scales(designs, original_scale), designs[0]
     split = make_folds(folds, seed, data, first)
@@ -112,7 +113,8 @@ def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None)
     unseen = broken.sum(axis=1) > 0
     predictions = fit.predict(np.where(unseen[:, None], np.nan, new))
     if scale:
-        predictions = scale.back(predictions, scale.smearing(fit.resid, weights))
+        own = None if design.weights is None else design.weights[fold.test]
+        predictions = scale.back(predictions, scale.smearing(fit.resid, weights, own))
     if not unseen.any():
         return HeldOut(predictions, 0, set())
     last = np.flatnonzero(broken.any(axis=0))[-1]

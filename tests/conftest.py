@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+import olskit
 from olskit import boston
 from tests.naive import A
 
@@ -43,3 +44,13 @@ def tracts():
 @pytest.fixture
 def small():
     return pd.DataFrame(vars(A))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return olskit.read_table(path, **options)
+
+    return read

@@ -122,7 +122,9 @@ def refit_terms(table, terms, intercept=True):
         inputs = table[term.split(":")]
         numbers = inputs.select_dtypes("number")
         cells = inputs.drop(columns=numbers.columns).assign(_="").sum(axis=1)
-        blocks.append(pd.get_dummies(cells).to_numpy(float) * numbers.prod(axis=1).to_numpy()[:, None])
+        blocks.append(
+            pd.get_dummies(cells).to_numpy(float) * numbers.prod(axis=1).to_numpy()[:, None]
+        )
     design, y, rows = np.hstack(blocks), table["y"].to_numpy(), len(table)
     params, _, rank, _ = np.linalg.lstsq(design, y, rcond=1e-10)
     ssr = np.sum((y - design @ params) ** 2)
@@ -141,7 +143,9 @@ def least_ssrs(X, y, largest):
         explained = []
         for subsets in np.array_split(every, len(every) // 20_000 + 1):
             products = gram[subsets, -1]
-            slopes = np.linalg.solve(gram[subsets[:, :, None], subsets[:, None]], products[..., None])
+            slopes = np.linalg.solve(
+                gram[subsets[:, :, None], subsets[:, None]], products[..., None]
+            )
             explained.append((slopes[..., 0] * products).sum(axis=1).max())
         least.append(gram[-1, -1] - max(explained))
     return least

@@ -8,6 +8,7 @@ from tests.naive import ROOT
 
 CORE = {"numpy", "numba", "llvmlite", "scipy"}
 TABLES = {"pandas", "formulaic", "tqdm", "charset_normalizer", "jinja2", "openpyxl", "sklearn"}
+TABLES |= {"pyarrow", "xlrd"}
 MAY_IMPORT = {
     "linalg": {"linalg", "dask", *CORE},
     "selection": {"selection", "linalg", *CORE},

@@ -11,7 +11,8 @@ import pandas as pd
 
 from olskit.formula.levels import Levels
 from olskit.formula.parsing import Factor, Formula, Term
-from olskit.formula.values import Columns, Learned, as_floats, evaluate
+from olskit.formula.values import Columns, Learned, as_floats, describe_undefined, evaluate
+from olskit.messages import Note, counted
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 500_000_000  # 4 GB
@@ -86,20 +87,38 @@ class Encoder:
             evaluate(factor, table, encoder.learned)
         return encoder
 
-    def encode(self, table: Columns, index: pd.Index) -> np.ndarray:
-        """The design matrix without its intercept, for rows that have no missing values."""
+    def encode(
+        self, table: Columns, index: pd.Index, notes: list[Note] | None = None
+    ) -> np.ndarray:
+        """The design matrix without its intercept, for rows that have no missing values.
+
+        A row that cannot be coded is an error or, if there are `notes` to say why, all NaN.
+        """
         if len(index) * len(self.names) > MAX_CELLS:
             raise ValueError(
                 f"the design matrix would have {len(index):,} rows x {len(self.names):,} columns; "
                 f"the limit is {MAX_CELLS:,} cells"
             )
         X, values = np.empty((len(self.names), len(index))), {}
+        all_lost = np.zeros(len(index), dtype=bool)
         for factor in self.formula.factors:
-            found = evaluate(factor, table, self.learned)
+            lost = None if notes is None else np.zeros(len(index), dtype=bool)
+            found = evaluate(factor, table, self.learned, lost)
             if factor in self.levels:
-                values[factor] = self.levels[factor].codes(found, index)
+                values[factor] = self.levels[factor].codes(found)
             else:
-                values[factor] = as_floats(found, factor, table).reshape(len(index), -1).T
+                values[factor] = as_floats(found, factor, table, lost).reshape(len(index), -1).T
+            if notes is None or lost is None:
+                continue
+            if lost.any():
+                notes.append(_no_prediction(lost, describe_undefined(factor, table, lost.argmax())))
+            if factor in self.levels and (unseen := (values[factor] < 0) & ~lost).any():
+                value, row = pd.Series(found)[unseen].tolist()[0], index[unseen.argmax()]
+                notes.append(
+                    _no_prediction(unseen, self.levels[factor].describe_unseen(value, row))
+                )
+                lost |= unseen
+            all_lost |= lost
         codings = {part: self.coding(part) for part in self.parts if part.factor in self.levels}
         for column, name, origin in zip(X, self.names, self.origins, strict=True):
             column[:] = 1.0
@@ -107,8 +126,9 @@ class Encoder:
                 own = values[part.factor]
                 with np.errstate(all="ignore"):
                     column *= codings[part][own, j] if part in codings else own[j]
-            if len(origin) > 1 and not np.isfinite(column).all():
-                raise ValueError(f"{name} overflows at row {index[np.isfinite(column).argmin()]}")
+            if len(origin) > 1 and not (usable := np.isfinite(column) | all_lost).all():
+                raise ValueError(f"{name} overflows at row {index[usable.argmin()]}")
+        X[:, all_lost] = np.nan
         return X.T
 
     @property
@@ -144,6 +164,10 @@ class Encoder:
                 self.names += map(":".join, _choices([self._labels(part) for part in block]))
                 self.origins += _choices([[(p, j) for j in range(self._width(p))] for p in block])
             self.columns[term] = range(start, len(self.names))
+
+
+def _no_prediction(rows: np.ndarray, cause: str) -> Note:
+    return Note(f"no prediction for {counted(rows.sum(), 'row')}: {cause}")
 
 
 def _choices(options: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:

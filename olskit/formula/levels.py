@@ -1,16 +1,15 @@
 """A categorical factor: its levels, and the columns that stand for them."""
 
-import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic.transforms.contrasts import HelmertContrasts, SumContrasts, TreatmentContrasts
 
+from olskit.formula.kinds import check_is_text
 from olskit.formula.parsing import Factor
 from olskit.messages import listing
-from olskit.reading.cells import has_stray_words
-from olskit.reading.numbers import parse_number
+from olskit.reading import spelling_key
 
 MAX_LEVELS = 2000
 
@@ -24,11 +23,7 @@ class Levels:
         codes, distinct = pd.factorize(values)
         found = distinct.tolist()
         if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
-            if isinstance(found[0], datetime.date | pd.Period):
-                raise ValueError(
-                    f"{factor.name} holds dates: convert it to numbers, or write C({factor.name})"
-                )
-            self._check_for_stray_words(found, codes, index)
+            check_is_text(factor.name, found, codes, index)
         if len(found) > MAX_LEVELS:
             raise ValueError(
                 f"{factor.name} has {len(found):,} levels; the limit is {MAX_LEVELS:,}"
@@ -40,31 +35,32 @@ class Levels:
         self.levels = [level for level in order if level in present] if order else _sorted(found)
         if whole and all(isinstance(level, float) and level.is_integer() for level in self.levels):
             self.levels = [int(level) for level in self.levels]
-        self.codes(values, index)  # every value must be among the levels that C() lists
+        if (unlisted := self.codes(distinct) < 0).any():
+            row = np.argmax(codes == unlisted.argmax())
+            raise ValueError(self.describe_unseen(found[codes[row]], index[row]))
         self.contrast = self._contrast(options)
         self._matrices: dict[bool, np.ndarray] = {}
 
-    def codes(self, values: Any, index: pd.Index) -> np.ndarray:
+    def codes(self, values: Any) -> np.ndarray:
+        """The place of each value among the levels, or -1."""
         codes, distinct = pd.factorize(values)
         places = {level: place for place, level in enumerate(self.levels)}
-        spellings = {str(level).casefold(): place for level, place in places.items()}
+        spellings = {_spelling(level): place for level, place in places.items()}
         if len(spellings) < len(places):  # then case tells levels apart
             spellings = {}
-        known = []
-        for code, value in enumerate(distinct.tolist()):
-            known.append(places.get(value, spellings.get(str(value).casefold())))
-            if known[-1] is None:
-                raise ValueError(
-                    f"{self.factor.name} is {value!r} at row {index[np.argmax(codes == code)]}, "
-                    f"but its known levels are {listing(map(repr, self.levels), most=20)}"
-                )
+        known = [places.get(v, spellings.get(_spelling(v), -1)) for v in distinct.tolist()]
         return np.array(known, dtype=np.int64)[codes]
+
+    def describe_unseen(self, value: Any, row: Any) -> str:
+        known = listing(repr(as_shown(level)) for level in self.levels)
+        value = as_shown(value)
+        return f"{self.factor.name} is {value!r} at row {row}, but its known levels are {known}"
 
     def labels(self, full: bool) -> list[str]:
         """One for each level if `full`, and otherwise one for each contrast."""
         template = self.contrast.get_factor_format(self.levels, reduced_rank=not full)
         fields = self.contrast.get_coding_column_names(self.levels, reduced_rank=not full)
-        return [template.format(name=self.factor.name, field=field) for field in fields]
+        return [template.format(name=self.factor.name, field=as_shown(field)) for field in fields]
 
     def matrix(self, full: bool) -> np.ndarray:
         """A row for each level, and a column for each label."""
@@ -78,9 +74,9 @@ class Levels:
             kinds = {"Sum": SumContrasts, "Helmert": HelmertContrasts}
             return kinds.get(options.get("contrast", ""), TreatmentContrasts)()
         reference = options["reference"]
-        if isinstance(self.levels[0], str) and reference in range(
-            -len(self.levels), len(self.levels)
-        ):
+        reference = next((v for v in self.levels if as_shown(v) == reference), reference)
+        places = range(-len(self.levels), len(self.levels))
+        if reference not in self.levels and type(reference) is int and reference in places:
             reference = self.levels[int(reference)]
         if reference not in self.levels:
             known = listing(map(repr, self.levels), most=20)
@@ -89,16 +85,16 @@ class Levels:
             )
         return TreatmentContrasts(base=reference)
 
-    def _check_for_stray_words(self, found: list[Any], codes: np.ndarray, index: pd.Index) -> None:
-        sample = found[: MAX_LEVELS * 10]
-        numeric = np.array([bool(parse_number(str(value).strip())) for value in sample])
-        counts = np.bincount(codes)[: len(sample)]
-        if has_stray_words(counts[numeric], counts[~numeric]):
-            word = int(numeric.argmin())
-            raise ValueError(
-                f"{self.factor.name} holds numbers, but row {index[np.argmax(codes == word)]} has "
-                f"{found[word]!r}: mend it, or write C({self.factor.name}) for categories"
-            )
+
+def as_shown(level: Any) -> Any:
+    """A date without its midnight."""
+    return str(level).removesuffix(" 00:00:00") if isinstance(level, pd.Timestamp) else level
+
+
+def _spelling(level: Any) -> str:
+    """The same for a level as two files may hold it: 7, 7.0 and "7", or Yes and yes."""
+    is_whole = isinstance(level, float) and level.is_integer()
+    return spelling_key(str(int(level) if is_whole else as_shown(level)))
 
 
 def _sorted(levels: list[Any]) -> list[Any]:

@@ -60,6 +60,14 @@ class Formula(NamedTuple):
     def columns(self) -> list[Any]:
         return list(dict.fromkeys([*self.response.expression.columns, *self.inputs]))
 
+    @property
+    def labels(self) -> set[Any]:
+        """The columns that appear only as C(column), and so may hold anything."""
+        trees = [factor.expression for factor in (self.response, *self.factors)]
+        whole = [t for t in trees if t.kind == "C" and t.arguments[0].kind == "column"]
+        others = {name for tree in trees if tree not in whole for name in tree.columns}
+        return {tree.arguments[0].value for tree in whole} - others
+
     def with_terms(self, terms: Sequence[Term]) -> "Formula":
         right = " + ".join(":".join(map(_spelling, term.factors)) for term in terms)
         right = right + " - 1" * (not self.intercept) if terms else str(int(self.intercept))

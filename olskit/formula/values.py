@@ -8,31 +8,47 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS as FORMULAIC_TRANSFORMS
 
 from olskit.formula.expressions import TRANSFORMS, Expression
+from olskit.formula.kinds import as_dates, in_days
 from olskit.formula.parsing import Factor
 
 Columns = Mapping[Any, pd.Series]
 Learned = dict[Expression, dict[str, Any]]  # what each transform took from the fitted rows
 
 
-def evaluate(factor: Factor, table: Columns, learned: Learned) -> Any:
-    """A Series for a bare column, and otherwise an array. Transforms fill in `learned`."""
+def evaluate(
+    factor: Factor, table: Columns, learned: Learned, lost: np.ndarray | None = None
+) -> Any:
+    """A Series for a bare column, and otherwise an array. Transforms fill in `learned`.
+
+    A row where it is undefined is an error, unless there is a mask, `lost`, to mark it in.
+    """
     expression = factor.expression
     expression = expression.arguments[0] if expression.kind == "C" else expression
     if expression.kind == "column":
         return table[expression.value]
     with np.errstate(all="ignore"):
-        return _Evaluation(factor, table, learned).value(expression, checked=True)
+        return _Evaluation(factor, table, learned, lost).value(expression, checked=True)
 
 
-def as_floats(values: Any, factor: Factor, table: Columns) -> np.ndarray:
-    """The values as finite numbers, or an error that names the factor and the row."""
-    evaluation = _Evaluation(factor, table, {})
+def as_floats(
+    values: Any, factor: Factor, table: Columns, lost: np.ndarray | None = None
+) -> np.ndarray:
+    evaluation = _Evaluation(factor, table, {}, lost)
     return evaluation.finite(evaluation.numbers(values))
 
 
+def describe_undefined(factor: Factor, table: Columns, row: Any) -> str:
+    names = factor.expression.columns
+    values = ", ".join(f"{name} is {table[name].iloc[row]}" for name in names)
+    fault = "is beyond its bounds" if factor.expression.kind == "bs" else "is not a finite number"
+    return f"{factor.name} {fault} at row {table[names[0]].index[row]}, where {values}"
+
+
 class _Evaluation:
-    def __init__(self, factor: Factor, table: Columns, learned: Learned) -> None:
-        self.factor, self.table, self.learned = factor, table, learned
+    def __init__(
+        self, factor: Factor, table: Columns, learned: Learned, lost: np.ndarray | None
+    ) -> None:
+        self.factor, self.table, self.learned, self.lost = factor, table, learned, lost
 
     def value(self, node: Expression, checked: bool) -> Any:
         if node.kind == "constant":
@@ -42,6 +58,10 @@ class _Evaluation:
             return np.asarray(values, dtype=float if values.dtype.kind in "iuf" else None)
         # Each branch of `where` may be undefined on the rows that take the other.
         arguments = [self.value(a, checked and node.kind != "where") for a in node.arguments]
+        if any(argument.dtype.kind == "M" for argument in arguments):  # as in date > "2024-06-01"
+            arguments = [
+                self._date(a) if a.dtype == object and not a.ndim else a for a in arguments
+            ]
         if node.kind in TRANSFORMS:
             return self.finite(self._transform(node, self.finite(self.numbers(arguments[0]))))
         if node.kind in ("equal", "not_equal") and all(a.dtype == object for a in arguments):
@@ -52,33 +72,41 @@ class _Evaluation:
         return self.finite(result) if checked else result
 
     def numbers(self, values: Any) -> np.ndarray:
-        if values.dtype.kind in "mMc":
+        if values.dtype.kind in "mM":
+            return in_days(values)
+        if values.dtype.kind == "c":
             raise ValueError(f"{self.factor.name} holds {values.dtype}: convert it to real numbers")
         try:
             return np.asarray(values, dtype=np.float64)
         except (TypeError, ValueError):
             flat = pd.Series(np.asarray(values, dtype=object).ravel())
             row = int(pd.to_numeric(flat, errors="coerce").isna().argmax())
-            place = f" at {self._place(row, False)}" if np.ndim(values) else ""
+            place = ""
+            if np.ndim(values):
+                place = f" at row {self.table[self.factor.expression.columns[0]].index[row]}"
             raise ValueError(
                 f"{self.factor.name} needs numbers, but has {flat[row]!r}{place}"
             ) from None
 
     def finite(self, values: np.ndarray) -> np.ndarray:
         if not np.isfinite(values).all():
-            row = int(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0])
-            raise ValueError(
-                f"{self.factor.name} is not a finite number at {self._place(row, True)}"
-            )
+            undefined = ~np.isfinite(values).reshape(len(np.atleast_1d(values)), -1).all(axis=1)
+            if self.lost is None:
+                raise ValueError(describe_undefined(self.factor, self.table, undefined.argmax()))
+            self.lost |= undefined
         return values
 
-    def _place(self, row: int, with_values: bool) -> str:
-        names = self.factor.expression.columns
-        values = ", ".join(f"{name} is {self.table[name].iloc[row]}" for name in names)
-        return f"row {self.table[names[0]].index[row]}" + f", where {values}" * with_values
+    def _date(self, text: np.ndarray) -> np.ndarray:
+        return as_dates(pd.Series([text.item()], name=self.factor.name)).to_numpy()[0]
 
     def _transform(self, node: Expression, values: np.ndarray) -> np.ndarray:
         options, state = dict(node.value), self.learned.setdefault(node, {})
+        if node.kind == "scale":  # as in statsmodels
+            options = {"ddof": 0} | options
+        if node.kind == "bs" and self.lost is not None:
+            inside = (state["lower_bound"] <= values) & (values <= state["upper_bound"])
+            self.lost |= ~inside
+            values = np.where(inside, values, state["lower_bound"])
         try:
             result = FORMULAIC_TRANSFORMS[node.kind](np.atleast_1d(values), **options, _state=state)
             if node.kind == "bs":

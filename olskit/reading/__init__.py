@@ -1,5 +1,16 @@
 """Tables as people save them."""
 
-from olskit.reading.table import read_table
+from olskit.reading.columns import Unreadable, has_stray_words, spelling_key
+from olskit.reading.dates import read_dates
+from olskit.reading.numbers import parse_number
+from olskit.reading.table import read_table, read_with_notes
 
-__all__ = ["read_table"]
+__all__ = [
+    "Unreadable",
+    "has_stray_words",
+    "parse_number",
+    "read_dates",
+    "read_table",
+    "read_with_notes",
+    "spelling_key",
+]

@@ -8,19 +8,13 @@ from collections.abc import Collection, Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from olskit.messages import listing
 from olskit.reading.numbers import parse_number
 
 MAX_COLUMNS = 20_000
 SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
-_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 2000
-_SUMMARY = re.compile(
-    r"((grand )?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert"
-    r"|sd|std?\.?( ?dev)?|standard deviation|variance|min(imum)?|max(imum)?|count)[.:]?",
-    re.IGNORECASE,
-)
-_PROSE = re.compile(r"^[#*(]|:|\s\S+\s")
+_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 5000
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Record(NamedTuple):
@@ -42,9 +36,9 @@ class Record(NamedTuple):
         """A line of text in the first cell alone, such as a title or a footnote."""
         return self.extent == 1 and not parse_number(self.cells[0])
 
-    @property
-    def is_summary(self) -> bool:
-        return is_summary(next(filter(None, self.cells)))
+    def is_sparse(self, width: int) -> bool:
+        few = len(self.cells) < width and self.filled <= max(width / 2, 2)
+        return self.is_remark or (few and not parse_number(self.cells[0]))
 
     def quote(self) -> str:
         text = ", ".join(filter(None, self.cells))
@@ -55,8 +49,10 @@ class Layout(NamedTuple):
     separator: str
     names: list[str] | None  # None without a header
     width: int
+    usual: int  # the commonest number of cells, with any empty ones at the end
     sample: list[Record]  # the first rows of data
     titles: list[Record]
+    header_line: int = 0
 
 
 def records(text: str, separator: str) -> Iterator[Record]:
@@ -76,8 +72,12 @@ def records(text: str, separator: str) -> Iterator[Record]:
 
 
 def find_layout(
-    head: str, separator: str | None, header: bool | None, missing: Collection[str]
+    content: bytes, separator: str | None, header: bool | None, missing: Collection[str]
 ) -> Layout:
+    end = 2**17
+    for _ in range(30):  # in case the lines are very long
+        end = content.find(b"\n", end) + 1 or len(content)
+    head = content[:end].decode()
     separator = separator or _find_separator(head)
     rows = _sample(head, separator)
     if not rows:
@@ -86,65 +86,29 @@ def find_layout(
     if usual > MAX_COLUMNS:
         raise ValueError(f"there are {usual:,} columns; the limit is {MAX_COLUMNS:,}")
     used = min(usual, max(row.extent for row in rows if len(row.cells) == usual))
-    start = _count_details(rows, missing) or next(
-        (i for i in range(len(rows) - 1) if not _is_title(rows, i, used, missing)), len(rows) - 1
-    )
+    above = range(_count_prose(rows, usual, used, missing), len(rows) - 1)
+    start = next((i for i in above if not _is_title(rows, i, used, missing)), len(rows) - 1)
     titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
+    names = {row.cells[0] for row in rest}
+    # Between commas, one cell too many may also be a number with a decimal comma.
+    labels = separator != "," or not any(f"\n{name}," in head for name in names if name.isdigit())
     if (
         len(first.cells) == used - 1
         and _is_header(first.cells, rest, missing, shift=1)
-        and _are_row_names(rest)
+        and len(names) == len(rest)
+        and (labels or "1" in names)
     ):
         first = Record(first.line, ["", *first.cells])  # R leaves the row names' column out
-    if header is None:
-        header = _is_header(first.cells, rest, missing)
-    if header is None:
+    if (header := _is_header(first.cells, rest, missing) if header is None else header) is None:
         raise ValueError(
-            f"{first.quote()} has both words and numbers in columns of numbers: "
-            "mend the word, or say whether this line is a header"
+            f"{first.quote()} may be a header or a row: mend it, or say which (--header)"
         )
     if not header:
-        return Layout(separator, None, used, rows[start:], titles)
+        return Layout(separator, None, used, usual, rows[start:], titles)
+    if not rest:
+        raise ValueError("there is a header, but no rows")
     width = max(first.extent, min(used, len(first.cells)))
-    return Layout(separator, first.cells[:width], width, rest, titles)
-
-
-def data_rows(text: str, layout: Layout, notes: list[str]) -> list[Record]:
-    """The rows of the table, each checked to have the right number of cells."""
-    rows = [row for row in records(text, layout.separator) if row.line >= layout.sample[0].line]
-    if layout.names and (repeats := [r for r in rows if r.cells[: layout.width] == layout.names]):
-        notes.append(f"skipped the header repeated on line {listing(r.line for r in repeats)}")
-        rows = [row for row in rows if row.cells[: layout.width] != layout.names]
-    end = _end_of_table(rows, layout.width)
-    notes += [f"skipped {row.quote()} below the table" for row in rows[end:]]
-    del rows[end:]
-    if blanks := [row.line - 1 for row in rows[1:] if row.follows_blank]:
-        notes.append(f"skipped the empty line {listing(blanks)}, inside the table")
-    for row in rows:
-        if len(row.cells) != layout.width and not row.extent <= layout.width < len(row.cells):
-            cells = len(row.cells) if len(row.cells) < layout.width else row.extent
-            raise ValueError(
-                f"line {row.line} has {cells} cells, but the table has {layout.width} columns"
-            )
-        if any("\n" in cell and _holds_rows(cell, layout) for cell in row.cells):
-            raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
-    return rows
-
-
-def is_summary(cell: object) -> bool:
-    return bool(_SUMMARY.fullmatch(str(cell).strip()))
-
-
-def _are_row_names(rows: list[Record]) -> bool:
-    names = {row.cells[0] for row in rows}
-    numbers = [name for name in names if parse_number(name)]
-    counting = all(name.isdigit() for name in numbers) and min(map(len, numbers), default=0) <= 1
-    return len(names) == len(rows) and counting
-
-
-def _holds_rows(cell: str, layout: Layout) -> bool:
-    lines = (line.split(layout.separator.strip(SPACES) or None) for line in cell.split("\n")[1:])
-    return any(len(cells) == layout.width and _share_of_numbers(cells) for cells in lines)
+    return Layout(separator, first.cells[:width], width, usual, rest, titles, first.line)
 
 
 def _sample(head: str, separator: str) -> list[Record]:
@@ -177,8 +141,8 @@ def _find_separator(head: str) -> str:
             continue
         if not rows or (usual := _usual_length(rows)) < 2:
             continue
-        rows = [row for row in rows[:13] if len(row.cells) == usual] or rows[-1:]
-        shares = [_share_of_numbers(row.cells[:50]) for row in rows]
+        rows = [row for row in rows if len(row.cells) == usual][:13]
+        shares = [share_of_numbers(row.cells[:50]) for row in rows]
         if any(shares) or separator != SPACES:
             has_header = any(shares) and not shares[0] and rows[0].filled > 1
             scores[separator] = (
@@ -187,18 +151,25 @@ def _find_separator(head: str) -> str:
     return max(scores, key=scores.__getitem__, default="\t")
 
 
-def _share_of_numbers(cells: list[str]) -> float:
+def share_of_numbers(cells: list[str]) -> float:
     filled = [cell for cell in cells if cell]
     return sum(bool(parse_number(cell)) for cell in filled) / max(len(filled), 1)
 
 
-def _count_details(rows: list[Record], missing: Collection[str]) -> int:
-    """How many lines such as "Author:, Jo" stand above a wider header, if there are several."""
-    count = next((i for i, row in enumerate(rows[:-1]) if row.filled > 2), 0)
-    header, rest = rows[count], rows[count + 1 :]
-    if count < 2 or _share_of_numbers(header.cells) or not _share_of_numbers(rest[0].cells):
-        return 0
-    return count if _is_header(header.cells, rest, missing) else 0
+def _count_prose(rows: list[Record], usual: int, width: int, missing: Collection[str]) -> int:
+    """How many lines of prose, or of details such as "Author:, Jo", stand above the table."""
+    shaped = [width - 1 <= len(row.cells) <= usual and row.filled > width / 2 for row in rows]
+    shares = [share_of_numbers(row.cells[:200]) for row in rows]
+    numeric = [share >= max(shares[-20:]) / 2 > 0 for share in shares]
+    full = (i for i, row in enumerate(rows) if len(row.cells) == usual and shaped[i] and numeric[i])
+    start = first = next(full, 0)
+    while start and shaped[start - 1]:  # a header, unless it is the end of a paragraph
+        if start > 1 and rows[start].follows_blank and not rows[start - 1].follows_blank:
+            break
+        start -= 1
+    if start < first and _is_header(rows[start].cells, rows[start + 1 :], missing):
+        return 0 if shaped[0] and rows[0].filled > 2 else start
+    return 0 if len(rows[0].cells) == usual or any(numeric[:start]) else start
 
 
 def _is_title(rows: list[Record], index: int, width: int, missing: Collection[str]) -> bool:
@@ -208,7 +179,7 @@ def _is_title(rows: list[Record], index: int, width: int, missing: Collection[st
     if row.is_remark:
         return True
     set_apart = following.line > row.line + 1
-    header_follows = any(_share_of_numbers(other.cells) for other in rest[:5]) and _is_header(
+    header_follows = any(share_of_numbers(other.cells) for other in rest[:5]) and _is_header(
         following.cells, rest, missing
     )
     if not header_follows:
@@ -218,7 +189,7 @@ def _is_title(rows: list[Record], index: int, width: int, missing: Collection[st
     return (
         set_apart
         or unlike
-        or (bool(_share_of_numbers(row.cells)) and not _share_of_numbers(following.cells))
+        or (bool(share_of_numbers(row.cells)) and not share_of_numbers(following.cells))
     )
 
 
@@ -229,48 +200,18 @@ def _is_header(
     counting = [cell for cell in cells if cell]
     if len(counting) > 2 and counting == [str(j) for j in range(len(counting))]:
         return True  # pandas' default names
-    years = [int(cell) for cell in counting[1:] if re.fullmatch(r"(19|20)\d\d", cell)]
-    if (
-        len(years) == len(counting) - 1 > 1
-        and all(0 < b - a <= 10 for a, b in pairwise(years))
-        and not parse_number(counting[0])
-    ):
-        return True  # a label, and then a column for each year
-    words = numbers = 0
+    words, numbers, years = 0, 0, []
     for j, cell in enumerate(cells[:200], start=shift):
         column = [r.cells[j] for r in below[:20] if j < len(r.cells) and r.cells[j] not in missing]
-        if cell not in missing and (not below or _share_of_numbers(column) > 0.5):
+        if cell not in missing and (not below or share_of_numbers(column) > 0.5):
             is_number = bool(parse_number(cell))
             words, numbers = words + (not is_number), numbers + is_number
+            if _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column)):
+                values = (max(n.readings.values()) for n in map(parse_number, column) if n)
+                years.append((int(cell), any(500 < value < 8000 for value in values)))
+    if numbers and len(years) == numbers:  # a column for each year, unless they are mere values
+        in_order = numbers > 1 and all(0 < abs(b[0] - a[0]) <= 10 for a, b in pairwise(years))
+        return in_order or words > 0 or not any(is_usual for _, is_usual in years) or None
     if words > numbers or not numbers:
-        return bool(words) or not any(_share_of_numbers(row.cells[:200]) for row in below[:20])
+        return bool(words) or not any(share_of_numbers(row.cells[:200]) for row in below[:20])
     return None if words else False
-
-
-def _end_of_table(rows: list[Record], width: int) -> int:
-    """Where totals and footnotes begin. In doubt a line is a row, so that none is lost."""
-    end = len(rows)
-    while width > 1 and end > 1 and (_is_sparse(rows[end - 1], width) or rows[end - 1].is_summary):
-        end -= 1
-    body = rows[max(end - 200, 0) : end]
-    numbered = all(parse_number(row.cells[0]) for row in body if row.cells[0]) and len(body) > 2
-    spacing = max((b.line - a.line for a, b in pairwise(body[-4:])), default=1)
-    for start in range(end, len(rows)):
-        row = rows[start]
-        set_apart = row.line - rows[start - 1].line > spacing
-        prose = len(row.cells) < width and _PROSE.search(row.cells[0])
-        # A summary's label may also be somebody's name, so it is not enough by itself.
-        labelled = row.is_summary and (numbered or "total" in "".join(row.cells).lower())
-        if (
-            set_apart
-            or prose
-            or (row.is_remark and numbered)
-            or (labelled and not any(r.is_summary for r in body))
-        ):
-            return start
-    return len(rows)
-
-
-def _is_sparse(row: Record, width: int) -> bool:
-    few = len(row.cells) < width and row.filled <= width / 2
-    return row.is_remark or (few and not parse_number(row.cells[0]))

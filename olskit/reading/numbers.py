@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", *_ERRORS)
+PLACEHOLDERS = (".", "..", "...", ":", "--")  # missing among numbers, but a level among words
 
 _MONEY = r"(?:[A-Z]{0,2}\$|[€£¥₹]|EUR|USD|GBP|CHF|kr\.?|zł)"
 _DECORATED = re.compile(

@@ -1,55 +1,78 @@
-"""From a file to its text."""
+"""From a file to UTF-8 text or, where the format has types of its own, to a DataFrame."""
 
-from functools import cached_property
-from itertools import islice
+import gzip
+import io
+import re
+import zipfile
 from pathlib import Path
 
 import charset_normalizer
-import numpy as np
+import pandas as pd
 
+from olskit.messages import Note, listing
 from olskit.reading.workbook import worksheet_text
 
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 MAX_BYTES = 2 * 2**30
-_LARGE = 2**19  # bytes
-_HEAD_LINES = 30  # beyond those, in case the lines are very long
+_ENCODINGS = ["utf_16", "utf_8", "cp1252", "mac_roman"]
+_TYPED = {".parquet": pd.read_parquet, ".dta": pd.read_stata, ".sav": pd.read_spss}
 
 
-class Source:
-    """A file's text. Of a large file only the `head` is decoded, unless `whole` is asked for."""
-
-    def __init__(self, path: Path, sheet: str | None, notes: list[str]) -> None:
-        size = path.stat().st_size
-        if size > MAX_BYTES:
-            raise ValueError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
-        with path.open("rb") as file:
-            content = file.read(_LARGE)
-            self.is_workbook = content.startswith(b"PK\x03\x04")
-            self.is_large = size > _LARGE and not self.is_workbook
-            content += b"".join(islice(file, _HEAD_LINES)) if self.is_large else file.read()
-        self.path, self.encoding = path, "utf_8"
-        if self.is_workbook:
-            self.head = worksheet_text(content, sheet, notes)
-        else:  # a cut after a line feed may fall inside a UTF-16 character
-            cut = self.is_large and len(content) < size and len(content) % 2
-            self.head, self.encoding = _decode(content[:-1] if cut else content)
-
-    @cached_property
-    def whole(self) -> str:
-        return _decode(self.path.read_bytes())[0] if self.is_large else self.head
-
-    def count(self, character: str) -> int:
-        with self.path.open("rb") as file:
-            chunks = (
-                np.frombuffer(chunk, np.uint8) for chunk in iter(lambda: file.read(2**19), b"")
-            )
-            return sum(int(np.count_nonzero(chunk == ord(character))) for chunk in chunks)
+def open_table(
+    path: Path, sheet: str | None, encoding: str | None, notes: list[Note]
+) -> tuple[bytes | pd.DataFrame, bool]:
+    """The content, and whether it is a worksheet's."""
+    _check_size(path.stat().st_size)
+    try:
+        if read := _TYPED.get(path.suffix.lower()):
+            return read(path), False
+        content = _unpacked(path.read_bytes())
+        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return worksheet_text(content, sheet, notes).encode(), True
+        return _utf8(content, encoding, notes), False
+    except ImportError:
+        package = "pyreadstat" if path.suffix.lower() == ".sav" else "xlrd"
+        raise ValueError(f"this format needs {package}: install olskit's `formats` extra") from None
+    except UnicodeError as error:
+        raise ValueError(f"it is not in that encoding: {error}") from None
+    except (ValueError, MemoryError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in its format's library
+        raise ValueError(f"cannot read the file: {error}") from None
 
 
-def _decode(content: bytes) -> tuple[str, str]:
-    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+def _unpacked(content: bytes) -> bytes:
+    if content.startswith(b"\x1f\x8b"):
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+        _check_size(len(content))
+    elif content.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MAC)", name)]
+        if "[Content_Types].xml" not in names:
+            if len(names) != 1:
+                raise ValueError(f"an archive must hold one table, not {listing(names)}")
+            _check_size(archive.getinfo(names[0]).file_size)
+            return archive.read(names[0])
+    return content
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
+
+
+def _utf8(content: bytes, encoding: str | None, notes: list[Note]) -> bytes:
+    doubtful = b"" if encoding or content.isascii() else content
+    readings = charset_normalizer.from_bytes(doubtful, cp_isolation=_ENCODINGS, threshold=10)
     # Bytes that are valid UTF-8 are never so by chance, however odd the text may look.
-    match = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if match is None or "\0" in (text := str(match)):
-        raise ValueError("it holds bytes that are not text (UTF-8, UTF-16, Windows-1252) or .xlsx")
-    return text, match.encoding
+    found = min((reading.encoding for reading in readings), key=_ENCODINGS.index, default="utf_8")
+    del readings  # they hold copies of the text
+    if (encoding or found) != "utf_8":
+        content = content.decode(encoding or found).encode()
+    if b"\0" in content:
+        raise ValueError("it is not text, or needs its encoding set (--encoding)")
+    if not encoding and found != "utf_8":
+        word = re.search(rb"\w{0,9}[\x80-\xff]{1,40}\w{0,9}", content[: 2**20])
+        example = f", which gives {word[0].decode(errors='ignore')!r}" if word else ""
+        notes.append(Note(f"read the text as {found}{example}", "if that is wrong, set --encoding"))
+    content = content.removeprefix(b"\xef\xbb\xbf")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content

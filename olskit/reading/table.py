@@ -1,26 +1,46 @@
-"""`read_table`: from a file to named columns of numbers or text."""
+"""`read_table`: from a file to named columns of numbers, dates or text."""
 
 import os
-import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from olskit.messages import find_column, listing, note
-from olskit.reading.cells import TextColumn
+from linalg import parallel_map
+from olskit.messages import Note, find_column, listing, show
+from olskit.reading.cells import Column
+from olskit.reading.columns import Converter
+from olskit.reading.grid import split_cells
 from olskit.reading.layout import Layout, find_layout
-from olskit.reading.numbers import MISSING, Number, decimal_marks, parse_number
-from olskit.reading.parser import Parser
-from olskit.reading.source import Source
-from olskit.reading.totals import summary_rows
+from olskit.reading.numbers import MISSING, PLACEHOLDERS
+from olskit.reading.source import open_table
+from olskit.reading.totals import SUMMARY_WORD, find_summaries
 
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
 
-def read_table(
+def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read delimited text, a workbook, or a Parquet, Stata or SPSS file.
+
+    missing: the markers of a missing value, in place of NA, ? and the like. Blank always is one.
+    text: columns to keep as text, whatever they hold.
+    totals: "auto" skips rows that are surely summaries, "keep" none, "drop" doubtful ones too.
+    header, sep, decimal, dayfirst, sheet, encoding: found from the file unless given.
+
+    What it decides, it says in a `DataNote`. Without a header, the columns are x0, x1 and so on,
+    and `attrs["header"]` is False.
+    """
+    table, notes = read_with_notes(path, **options)
+    show(notes)
+    return table
+
+
+def read_with_notes(
     path: str | os.PathLike[str],
     *,
     missing: Iterable[str] | None = None,
@@ -29,137 +49,132 @@ def read_table(
     sep: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
-) -> pd.DataFrame:
-    """Read delimited text or an .xlsx workbook. What it decides, it says in a `DataNote`.
-
-    missing: the markers of a missing value, in place of NA, ? and the like. Blank always is one.
-    text: columns to keep as text, whatever they hold.
-    header, sep, decimal, sheet: found from the file unless given.
-
-    Without a header, the columns are x0, x1 and so on, and `attrs["header"]` is False.
-    """
+    totals: str = "auto",
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
+    default_names: Sequence[str] = (),
+) -> tuple[pd.DataFrame, list[Note]]:
+    """`default_names` serve a file that has as many columns, and no header."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     if sep is not None and (len(sep) != 1 or sep in '"\r\n' or not sep.isascii()):
         raise ValueError(f"the separator must be one character, such as ';', not {sep!r}")
-    markers = frozenset(MISSING if missing is None else ["", *_as_list(missing)])
-    notes: list[str] = []
+    if totals not in ("auto", "keep", "drop"):
+        raise ValueError(f"totals must be 'auto', 'keep' or 'drop', not {totals!r}")
+    placeholders = PLACEHOLDERS if missing is None else ()
+    markers = frozenset([*MISSING, *placeholders] if missing is None else ["", *_as_list(missing)])
+    notes: list[Note] = []
     try:
-        source = Source(Path(path), sheet, notes)
-        layout = find_layout(source.head, "," if source.is_workbook else sep, header, markers)
-        table = _Reader(source, layout, markers, _as_list(text), notes).read(decimal)
+        content, is_sheet = open_table(Path(path), sheet, encoding, notes)
+        if not isinstance(content, bytes):
+            return _typed(content, _as_list(text)), notes
+        layout = find_layout(content, "," if is_sheet else sep, header, markers)
+        notes += [Note(f"skipped {title.quote()} above the table") for title in layout.titles]
+        cells, lines = split_cells(content, layout, totals == "keep", notes)
+        del content
+        names = _column_names(layout, default_names, notes)
+        columns, lines = _without_totals(cells, names, markers, lines, totals, notes)
+        del cells
+        as_typed = {find_column(name, names) for name in _as_list(text)}
+        decimal = decimal or _decimal_mark(columns, layout.separator, notes)
+        converter = Converter(str(path), lines, placeholders, decimal, dayfirst, notes)
+        values = {
+            j: converter.as_text(c, True) if c.name in as_typed else converter.convert(c)
+            for j, c in enumerate(columns)
+        }
+        table = _labelled(pd.DataFrame(values, copy=False), layout, names, notes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    for message in notes:
-        note(f"{Path(path).name}: {message}")
-    return table
+    return table, [note._replace(text=f"{Path(path).name}: {note.text}") for note in notes]
 
 
-class _Reader:
-    def __init__(
-        self,
-        source: Source,
-        layout: Layout,
-        missing: Collection[str],
-        text: list[str],
-        notes: list[str],
-    ) -> None:
-        if not layout.sample:
-            raise ValueError("there is a header, but no rows")
-        self.layout, self.missing, self.notes = layout, missing, notes
-        self.parser = Parser(source, layout, missing, notes)
-        notes += [f"skipped {title.quote()} above the table" for title in layout.titles]
-        self.names = _column_names(layout, notes)
-        self.forced = {self.names.index(find_column(name, self.names)) for name in text}
-        self.sample = [
-            [
-                row.cells[j]
-                for row in layout.sample
-                if j < len(row.cells) and row.cells[j] not in missing
-            ]
-            for j in range(layout.width)
-        ]
+def _typed(table: pd.DataFrame, text: list[str]) -> pd.DataFrame:
+    for name, column in table.select_dtypes("category").items():
+        if column.cat.categories.inferred_type.startswith("mixed"):  # a label for some values only
+            table[name] = column.astype(object)
+    table.attrs["header"] = True
+    return table.astype({find_column(name, table.columns): "category" for name in text})
 
-    def read(self, decimal: str | None) -> pd.DataFrame:
-        numbers = [[parse_number(cell) for cell in cells] for cells in self.sample]
-        numeric = [column for column in numbers if all(column)]
-        marks = decimal_marks(number for column in numeric for number in column)
-        wordy = self.forced | {j for j, column in enumerate(numbers) if not all(column)}
-        # pandas takes 1.234 at face value, so where that is in doubt it is told of a comma.
-        in_doubt = "," in marks or (not marks and self.layout.separator == ";")
-        table, texts = self._read_columns(decimal or ("," if in_doubt else "."), wordy)
-        marks = marks.union(*(column.marks for column in texts.values()))
-        if not decimal and not in_doubt and "," in marks:
-            table, texts = self._read_columns(",", wordy)
-        decimal = decimal or self._decimal_mark(marks, numeric)
-        for j, column in texts.items():
-            table[j] = column.convert(decimal, self.parser.line_of, self.notes)
-        return self._label(self._without_totals(table))
 
-    def _decimal_mark(self, shown: set[str], numeric: list[list[Number | None]]) -> str | None:
-        """For columns that do not show their own; None if the file does not settle it."""
-        if shown or self.layout.separator == ",":
-            return None if len(shown) > 1 else next(iter(shown), ".")
-        doubtful = (n for column in numeric for n in column if n and n.ambiguous)
-        if (
-            self.layout.separator != ";"
-            and (number := next(doubtful, None))
-            and number.readings["."] < 1000
-        ):
-            self.notes.append(f"took the point in {number.readings['.']:.3f} for a decimal mark")
+def _without_totals(
+    cells: pa.Table,
+    names: list[str],
+    missing: Collection[str],
+    lines: np.ndarray,
+    totals: str,
+    notes: list[Note],
+) -> tuple[list[Column], np.ndarray]:
+    each = parallel_map if len(lines) > 10_000 else map
+    columns = list(each(lambda j: Column(names[j], cells[j], missing), range(len(names))))
+    if totals == "keep":
+        return columns, lines
+    numbers = [c.numbers for c in columns if np.isnan(c.numbers[:1000]).mean() < 0.8]
+    certain, doubtful = find_summaries(numbers[:50], _labels(columns), len(lines))
+    if doubtful and totals == "auto":
+        kept = f"kept line {listing(lines[doubtful])}, which may be a summary of other rows"
+        notes.append(Note(kept, "--totals drop skips it"))
+    if not (skipped := sorted(certain + doubtful * (totals == "drop"))):
+        return columns, lines
+    text = f"skipped line {listing(lines[skipped])}, as a summary of other rows"
+    notes.append(Note(text, "--totals keep keeps it"))
+    rows = np.delete(np.arange(len(lines)), skipped)
+    rest = cells[: len(rows)] if skipped[0] == len(rows) else cells.take(rows)
+    return _without_totals(rest, names, missing, lines[rows], "keep", notes)
+
+
+def _labels(columns: list[Column]) -> dict[int, str]:
+    """The rows with a summary's word in them, and those at either end that have no word at all."""
+    count, labels = len(columns[0].numbers), dict[int, str]()
+    unlabelled = np.ones(count, dtype=bool)
+    for column in reversed([column for column in columns if column.words]):
+        unlabelled[column.rows_with(column.words)] = False
+        named = pc.match_substring_regex(pa.array(column.texts), SUMMARY_WORD)
+        rows = np.flatnonzero(named.to_numpy(zero_copy_only=False)[column.codes])
+        labels |= {int(column.odd[row]): column.texts[column.codes[row]] for row in rows}
+    blank = np.flatnonzero(unlabelled)
+    is_rare = len(blank) <= min(count / 3, 200)
+    return {
+        int(row): "" for row in (blank if is_rare else blank[(blank == 0) | (blank >= count - 3)])
+    } | labels
+
+
+def _decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> str | None:
+    """For columns that do not show their own; None if the file does not settle it."""
+    numeric = [column for column in columns if len(column.words) <= 3]
+    if (shown := set().union(*(column.marks for column in numeric))) or separator == ",":
+        return None if len(shown) > 1 else min(shown, default=".")
+    doubtful = [column.doubtful for column in numeric if column.doubtful]
+    if separator == ";" or not doubtful or "," in "".join(doubtful):
         return None
-
-    def _without_totals(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not (rows := summary_rows(table)):
-            return table
-        lines = listing(map(self.parser.line_of, rows))
-        self.notes.append(f"skipped line {lines}, as a summary of other rows")
-        return table.drop(index=rows).reset_index(drop=True)
-
-    def _read_columns(
-        self, decimal: str, wordy: set[int]
-    ) -> tuple[pd.DataFrame, dict[int, TextColumn]]:
-        table, wordy = self.parser.parse(decimal, wordy)
-        texts = {
-            j: TextColumn(self.names[j], table[j], self.missing, j in self.forced)
-            for j in sorted(wordy)
-        }
-        return table, texts
-
-    def _label(self, table: pd.DataFrame) -> pd.DataFrame:
-        for j, cells in enumerate(self.sample):
-            padded = next(
-                (cell for cell in cells if re.fullmatch(r"0[0-9]+(\.[0-9]+)?", cell)), None
-            )
-            if padded and table[j].dtype.kind in "if":
-                self.notes.append(
-                    f"read column {self.names[j]} as numbers: {padded!r} is {float(padded):.15g}"
-                )
-        header = self.layout.names
-        unnamed = [j for j in table if not (header and header[j]) and table[j].isna().all()]
-        table = table.drop(columns=unnamed) if unnamed else table
-        first = table.columns[0] if header and table.shape[1] > 1 else None
-        label = header[first].lower() if header and first is not None else None
-        if label in _ROW_NAMES and (
-            label or table[first].is_unique or table[first].dtype.kind == "i"
-        ):
-            table = table.set_index(first).rename_axis(None)
-            self.notes.append("took the first column as row names")
-        table.columns = pd.Index([self.names[j] for j in table.columns])
-        table.attrs["header"] = header is not None
-        return table
+    notes.append(Note(f"took the point in {doubtful[0]} for a decimal mark", "see --decimal"))
+    return "."
 
 
-def _column_names(layout: Layout, notes: list[str]) -> list[str]:
+def _column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) -> list[str]:
+    if layout.names is None and len(defaults) == layout.width:
+        return list(defaults)
     if layout.names is None:
-        notes.append(f"found no header, so the columns are x0 to x{layout.width - 1}")
-    names = [
+        notes.append(Note(f"found no header, so the columns are x0 to x{layout.width - 1}"))
+    return [
         " ".join(unicodedata.normalize("NFC", name).split()) or f"x{j}"
         for j, name in enumerate(layout.names or [""] * layout.width)
     ]
-    if (repeated := Counter(names).most_common(1)[0])[1] > 1:
-        raise ValueError(f"the header has {repeated[1]} columns named {repeated[0]!r}")
-    return names
+
+
+def _labelled(
+    table: pd.DataFrame, layout: Layout, names: list[str], notes: list[Note]
+) -> pd.DataFrame:
+    header = layout.names
+    unnamed = [j for j in table if not (header and header[j]) and table[j].isna().all()]
+    table = table.drop(columns=unnamed) if unnamed else table
+    first = table.columns[0] if header and table.shape[1] > 1 else None
+    label = header[first].lower() if header and first is not None else None
+    if label in _ROW_NAMES and (label or table[first].is_unique or table[first].dtype.kind == "i"):
+        table = table.set_index(first).rename_axis(None)
+        notes.append(Note("took the first column as row names"))
+    table.columns = pd.Index([names[j] for j in table.columns])
+    table.attrs |= {"header": header is not None, "header_line": layout.header_line}
+    return table
 
 
 def _as_list(values: Iterable[str]) -> list[str]:

@@ -1,57 +1,117 @@
-"""A worksheet, written out as comma-separated text so that it is read like any other table."""
+"""A worksheet, written out as the CSV file that a spreadsheet would save."""
 
 import csv
 import io
-import warnings
+import re
 import zipfile
-from typing import Any
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-import openpyxl
-
-from olskit.messages import listing
+from olskit.messages import Note, counted, listing
 
 MAX_UNPACKED_BYTES = 200 * 2**20
-MAX_CELLS = 20_000_000
 
 
-def worksheet_text(content: bytes, name: str | None, notes: list[str]) -> str:
-    sheets = {sheet.title: sheet for sheet in _open(content).worksheets}
-    visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
-    if name is None and len(visible) > 1:
-        notes.append(f"read the first sheet, {visible[0]!r}, of {len(visible)}")
-    name = name or next(iter(visible), "")
-    if name not in sheets:
-        raise ValueError(f"there is no sheet {name!r}; the sheets are {listing(map(repr, sheets))}")
-    sheet = sheets[name]
-    if sheet.max_row * sheet.max_column > MAX_CELLS:
-        raise ValueError(f"the sheet spans over {MAX_CELLS:,} cells: save it as CSV")
-    rows = [list(map(_as_text, row)) for row in sheet.iter_rows(values_only=True)]
-    for area in sheet.merged_cells.ranges:  # a label merged down a column holds for each row
-        if area.min_col == area.max_col:
-            for row in rows[area.min_row : area.max_row]:
-                row[area.min_col - 1] = rows[area.min_row - 1][area.min_col - 1]
-    filled = [sum(map(bool, column)) for column in zip(*rows, strict=True)]
-    if 1 in filled and max(filled) > 2:
-        notes.append("a column has no values; if it holds formulas, save the file in a spreadsheet")
-    margin = next((j for j, count in enumerate(filled) if count), 0)
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(row[margin:] for row in rows)
+class _Sheet(NamedTuple):
+    name: str
+    rows: list[list[str]]
+    is_aside: bool  # hidden, or a pivot table
+    merged: list[tuple[int, int, int]]  # a column, and the rows that share its label; from 0
+    hidden: list[int]
+    unsaved: list[str]  # cells whose formulas have no value
+
+
+def worksheet_text(content: bytes, name: str | None, notes: list[Note]) -> str:
+    """Of the named sheet, or else the first that looks like data."""
+    names, sheets = (_open_xlsx if content.startswith(b"PK") else _open_xls)(content, name)
+    if name and name not in names:
+        raise ValueError(f"there is no sheet {name!r}; the sheets are {listing(map(repr, names))}")
+    passed = []
+    for sheet in sheets:
+        if not sheet.is_aside and sum(sum(map(bool, row)) > 1 for row in sheet.rows) > 1:
+            break
+        passed.append(sheet)
+    else:
+        sheet = max(passed, key=lambda sheet: (any(map(any, sheet.rows)), not sheet.is_aside))
+    if not name and len(names) > 1:
+        notes.append(Note(f"read the sheet {sheet.name!r}, of {len(names)}", "--sheet picks one"))
+    if sheet.hidden:
+        notes.append(Note(f"read the hidden rows too: {listing(sheet.hidden)}"))
+    if sheet.unsaved:
+        cells = f"{counted(len(sheet.unsaved), 'formula')} with no saved value"
+        advice = "save the file in a spreadsheet to compute them"
+        notes.append(Note(f"took {cells} as missing ({listing(sheet.unsaved, 3)}): {advice}"))
+    used = {j for row in sheet.rows for j, cell in enumerate(row) if cell} or {0}
+    margin, width = min(used), max(used) + 1
+    while sheet.rows and not any(sheet.rows[-1]):
+        sheet.rows.pop()
+    rows = [row[:width] + [""] * (width - len(row)) for row in sheet.rows]
+    for j, first, last in sheet.merged:
+        for row in rows[first + 1 : last + 1] if j < width else ():
+            row[j] = rows[first][j]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(r[margin:] for r in rows)
     return text.getvalue()
 
 
-def _open(content: bytes) -> Any:
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB; save it as CSV")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            return openpyxl.load_workbook(io.BytesIO(content), data_only=True)
-    except Exception as error:  # a damaged workbook can fail anywhere in zipfile or openpyxl
-        raise ValueError(f"cannot read the workbook: {error}") from None
+def _open_xlsx(content: bytes, wanted: str | None) -> tuple[list[str], Iterator[_Sheet]]:
+    import openpyxl
+
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB; save it as CSV")
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+
+    def read(sheet: Any) -> _Sheet:
+        # Read-only mode passes over pivot tables and styles, but over these details too.
+        xml = archive.read(sheet._worksheet_path).decode(errors="replace")
+        links = re.sub(r"([^/]*)$", r"_rels/\1.rels", sheet._worksheet_path, count=1)
+        is_pivot = links in archive.namelist() and b"pivotTable" in archive.read(links)
+        merged = re.findall(r'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', xml)
+        number = openpyxl.utils.column_index_from_string
+        sheet.reset_dimensions()
+        return _Sheet(
+            sheet.title,
+            [[_as_text(cell.value, cell.number_format) for cell in row] for row in sheet.rows],
+            is_pivot or sheet.sheet_state != "visible",
+            [(number(j) - 1, int(first) - 1, int(last) - 1) for j, first, last in merged],
+            re.findall(r'<row r="(\d+)"[^>]* hidden="(?:1|true)"', xml),
+            re.findall(
+                r'<c r="(\w+)"(?![^>]*"str")[^>]*><f[^<]*(?:</f>)?(?:<v[ /]*>(?:</v>)?)?</c>', xml
+            ),
+        )
+
+    return book.sheetnames, (read(s) for s in book.worksheets if wanted in (None, s.title))
 
 
-def _as_text(value: Any) -> str:
-    text = "" if value is None else str(value)
-    if isinstance(value, float) and text[-4:-3] == ".":
-        return text + "0"  # 2.125 could pass for 2125, but 2.1250 cannot
-    return text.removesuffix(" 00:00:00")
+def _open_xls(content: bytes, wanted: str | None) -> tuple[list[str], Iterator[_Sheet]]:
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=io.StringIO())
+    kinds: dict[int, Any] = {
+        3: lambda day: xlrd.xldate_as_datetime(day, book.datemode),
+        4: bool,
+        5: lambda _: "#N/A",
+    }
+
+    def text(cell: Any) -> str:
+        style = book.format_map[book.xf_list[cell.xf_index].format_key].format_str
+        return _as_text(kinds.get(cell.ctype, lambda value: value)(cell.value), style)
+
+    def read(sheet: Any) -> _Sheet:
+        rows = [list(map(text, row)) for row in sheet.get_rows()]
+        merged = [(j, top, end - 1) for top, end, j, stop in sheet.merged_cells if stop == j + 1]
+        hidden = [row + 1 for row, style in sheet.rowinfo_map.items() if style.hidden]
+        return _Sheet(sheet.name, rows, bool(sheet.visibility), merged, hidden, [])
+
+    return book.sheet_names(), (read(s) for s in book.sheets() if wanted in (None, s.name))
+
+
+def _as_text(value: Any, style: str | None) -> str:
+    if type(value) not in (int, float):
+        text = "" if value is None else str(value).removesuffix(" 00:00:00")
+        return re.sub(r"_x00([01][0-9A-F])_", " ", text) if "_x" in text else text
+    percent = "%" in re.sub(r'"[^"]*"|\\.', "", style) if style and "%" in style else False
+    text = f"{Decimal(repr(value)).scaleb(2):f}" if percent else repr(value).removesuffix(".0")
+    # 2.125 could pass for 2125, but 2.1250 cannot.
+    return text + "0" * (text[-4:-3] == ".") + "%" * percent

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from linalg.fit import t_interval
+from olskit.design import Design
 from olskit.figures import is_categorical, typical_row
 from olskit.formula.coding import Encoder, Part
 from olskit.formula.expressions import Expression
+from olskit.formula.kinds import in_days
 from olskit.output import plain
 from olskit.report.words import outcome
 from olskit.results import Results
@@ -23,7 +25,7 @@ def calculator_data(model: Results) -> dict[str, Any]:
     data = {
         "outcome": outcome(model),
         "inputs": [
-            {"name": str(name), "start": start[name]}
+            {"name": str(name), "start": _as_number(design, name, start[name])}
             | (_menu if is_categorical(design, name) else _slider)(design.table[name])
             for name in inputs
         ],
@@ -61,18 +63,26 @@ def _start(model: Results) -> dict[Any, Any]:
     return row
 
 
+def _as_number(design: Design, name: Any, value: Any) -> Any:
+    is_time = design.table[name].dtype.kind in "mM" and not is_categorical(design, name)
+    return float(in_days(value.to_numpy())) if is_time else value
+
+
 def _menu(column: pd.Series) -> dict[str, Any]:
     return {"levels": column.drop_duplicates().sort_values().tolist()}
 
 
 def _slider(column: pd.Series) -> dict[str, Any]:
     """A few wild values would squeeze all the others into one end, so those are left off it."""
+    kind = column.dtype.kind
+    column = pd.Series(in_days(column)) if kind in "mM" else column
     least, low, high, most = np.quantile(column.to_numpy(float), [0, 0.01, 0.99, 1])
     reach = 2 * (high - low) or np.inf
     return {
         "min": least if low - least < reach else low,
         "max": most if most - high < reach else high,
         "seen": [least, most],
+        "date": kind == "M",
         "whole": bool((column % 1 == 0).all()),
     }
 

@@ -26,19 +26,21 @@ function menu(input, index) {
 }
 
 function slider(input, index) {
-  const box = element("input", { id: `input-${index}`, type: "number", step: "any", value: input.start });
+  const box = element("input", { id: `input-${index}`, type: input.date ? "date" : "number", step: "any" });
+  const unit = input.date ? 86400000 : 1; // the model counts days, and the box milliseconds
+  box.valueAsNumber = input.start * unit;
   const range = element("input", { type: "range", min: input.min, max: input.max, step: "any", value: input.start });
   range.setAttribute("aria-label", input.name);
   if (input.whole && Number.isInteger(input.start) && Number.isInteger(input.min)) range.step = 1;
   const decimals = Math.min(Math.max(4 - Math.floor(Math.log10(input.max - input.min || 1)), 0), 100);
   range.oninput = () => {
     const rounded = input.whole ? Math.round(range.valueAsNumber) : +range.valueAsNumber.toFixed(decimals);
-    box.value = Math.min(Math.max(rounded, input.seen[0]), input.seen[1]);
-    change(index, box.valueAsNumber);
+    box.valueAsNumber = Math.min(Math.max(rounded, input.seen[0]), input.seen[1]) * unit;
+    change(index, box.valueAsNumber / unit);
   };
   box.oninput = () => {
-    range.value = box.value;
-    change(index, box.valueAsNumber);
+    range.value = box.valueAsNumber / unit;
+    change(index, box.valueAsNumber / unit);
   };
   return [box, range];
 }

@@ -104,15 +104,16 @@ def _describe(model: Results, data: pd.DataFrame) -> dict[str, Any]:
     roles = dict.fromkeys(formula.inputs, "input") | dict.fromkeys(
         formula.response.expression.columns, "outcome"
     )
-    for name in sorted(
-        data.columns, key=lambda name: ("outcome", "input", "").index(roles.get(name, ""))
-    ):
-        values = data[name].iloc[model.design.positions].dropna()
+    order = ("outcome", "input", "")
+    for name, column in sorted(data.items(), key=lambda item: order.index(roles.get(item[0], ""))):
+        values = column.iloc[model.design.positions].dropna()
         if values.empty:
             typical = spread = "–"
         elif values.dtype.kind in "iuf":
             typical = words.number(values.median(), 4)
             spread = f"{words.number(values.min(), 4)} to {words.number(values.max(), 4)}"
+        elif values.dtype.kind == "M":
+            typical, spread = f"{values.median():%F}", f"{values.min():%F} to {values.max():%F}"
         else:
             counts = values.value_counts()
             typical, spread = str(counts.index[0])[:40], counted(len(counts), "different value")
@@ -122,7 +123,7 @@ def _describe(model: Results, data: pd.DataFrame) -> dict[str, Any]:
                 "role": roles.get(name, ""),
                 "typical": typical,
                 "spread": spread,
-                "missing": int(data[name].isna().sum()),
+                "missing": int(column.isna().sum()),
             }
         )
     histogram = plots.histogram(_actual(model), name=words.outcome(model), ax=_axes())

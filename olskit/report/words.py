@@ -74,6 +74,11 @@ def _effect(model: Results, part: Part, j: int, value: float) -> str:
     if set(column[:1000]) == {0, 1} and ((column == 0) | (column == 1)).all():
         return f"Where {factor.name} is 1, {_change(model, value)} than where it is 0"
     step = 10.0 ** math.floor(math.log10(2 * column.std() or 1))  # a change that the data show
+    if (
+        factor.expression.kind == "column"
+        and model.design.table[factor.expression.value].dtype.kind == "M"
+    ):
+        return f"With {factor.name} {number(step)} days later, {_change(model, value * step)}"
     return f"With {factor.name} higher by {number(step)}, {_change(model, value * step)}"
 
 

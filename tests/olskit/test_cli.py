@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -7,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from tqdm import tqdm
 
 import olskit
 from olskit import cli, output
 from olskit.automatic import formula_for
 from olskit.terminal import plain_messages
-from tests.naive import python
+from tests.naive import FILES, python
 
 
 @pytest.fixture(autouse=True)
@@ -170,3 +173,55 @@ def test_a_library_deprecation_is_not_a_note(capsys):
         warnings.warn("for developers", OutdatedCall, stacklevel=1)
         warnings.warn("for the user", olskit.DataNote, stacklevel=1)
     assert capsys.readouterr().err == "olskit: note: for the user\n"
+
+
+def test_predict_gives_a_row_for_every_new_row(run):
+    Path("new.csv").write_text("name,area,city\na,50,Oslo\n,,\nb,70,Bonn\nTotal,120,\n")
+    out, err = run("predict", "sales.csv", "price ~ area + city", "new.csv", "--format", "csv")
+    assert pd.read_csv(io.StringIO(out))["mean"].isna().tolist() == [False, True, True, True]
+    assert "city is 'Bonn' at row 3" in err
+    files = (str(FILES / name) for name in ("summer.csv", "summer_new.csv"))
+    out, _ = run("predict", next(files), "visits ~ season", next(files), "--format", "json")
+    assert [row["mean"] for row in json.loads(out)] == pytest.approx([42, 56.5, 125.5, 63])
+
+
+def test_a_pipe_gets_utf8_and_a_short_write_is_an_error(sales, tmp_path):
+    resource = pytest.importorskip("resource")
+    sales.assign(city="Łódź").to_csv("new.csv", index=False)
+    command = ["-m", "olskit", "predict", "sales.csv", "price ~ area", "new.csv", "--format", "csv"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONUNBUFFERED": "1"}
+    assert python(*command, cwd=tmp_path, env=environment).stdout.count("Łódź") == 120
+    with open("out.csv", "w") as out:
+        result = python(
+            *command,
+            cwd=tmp_path,
+            env=environment,
+            capture_output=False,
+            stdout=out,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+        )
+    assert (result.returncode, result.stderr) == (1, "olskit: error: [Errno 27] File too large\n")
+
+
+@pytest.mark.parametrize(("command", "name"), [("select", "old.csv"), ("report", "old.html")])
+def test_ctrl_c_in_a_search_leaves_the_old_file(run, monkeypatch, rng, command, name):
+    pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("x").to_csv("wide.csv", index=False)
+    Path(name).write_text("old")
+
+    def press(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tqdm, "update", press)
+    with pytest.raises(SystemExit) as stop:
+        run(command, "wide.csv", "--target", "x0", "--criterion", "aic", "-o", name)
+    assert (stop.value.code, Path(name).read_text()) == (130, "old")
+
+
+def test_an_output_keeps_its_permissions(run):
+    (path := Path("out.txt")).touch(0o600)
+    run("fit", "sales.csv", "price ~ area", "-o", "out.txt")
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o444)
+    with pytest.raises(SystemExit, match="read-only"):
+        run("fit", "sales.csv", "price ~ area", "-o", "out.txt")

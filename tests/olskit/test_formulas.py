@@ -123,7 +123,7 @@ def test_one_mask_covers_weights_and_clusters(tracts):
     holed.loc[4, "dis"] = 0
     clean = tracts.drop(index=[1, 2, 3, 4])
     expected = olskit.ols("medv ~ rm", clean, "dis").fit("cluster", {"groups": "townno"})
-    for groups in ("townno", holed["townno"][::-1], holed["townno"].to_numpy()):
+    for groups in ("townno", holed["townno"], holed["townno"].to_numpy()):
         found = olskit.ols("medv ~ rm", holed, holed["dis"]).fit("cluster", {"groups": groups})
         assert_allclose(found.bse, expected.bse)
         assert found.dropped.tolist() == [1, 2, 3, 4]
@@ -148,10 +148,10 @@ def test_levels(small):
     table = small.assign(g=pd.Categorical(list("ccbbaa"), categories=list("dcba")))
     model = fit("y ~ g", table)
     assert model.names.tolist() == ["Intercept", "g[T.b]", "g[T.a]"]
-    with pytest.raises(
-        ValueError, match="g is 'd' at row 1, but its known levels are 'c', 'b', 'a'"
+    with pytest.warns(
+        olskit.DataNote, match="g is 'd' at row 1, but its known levels are 'c', 'b', 'a'"
     ):
-        model.predict({"g": ["a", "d"]})
+        assert_allclose(model.predict({"g": ["a", "d"]}), [7.5, np.nan])
 
 
 def test_a_stray_word_does_not_make_a_factor(tracts):

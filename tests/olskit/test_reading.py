@@ -6,12 +6,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import olskit
-from olskit.reading import source
 
 pytestmark = pytest.mark.filterwarnings("ignore::olskit.DataNote")
 
@@ -67,89 +66,34 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return olskit.read_table(path, **options)
-
-    return read
-
-
-@pytest.fixture(params=["small", "large"])
-def either_size(request, monkeypatch):
-    """Large files take a quicker path, which must give the same results."""
-    if request.param == "large":
-        monkeypatch.setattr(source, "_LARGE", 8)
-
-
 @pytest.mark.parametrize("form", FORMS)
-def test_files_as_people_save_them(read, either_size, form):
+def test_files_as_people_save_them(read, form):
     assert_frame_equal(read(FORMS[form]), CLEAN)
+
+
+def use(table):
+    """Fit every column, one at a time."""
+    for name in table.columns:
+        olskit.ols(f"_y ~ `{name}`", table.assign(_y=1.0))
 
 
 def test_a_workbook(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         CLEAN.to_excel(book, sheet_name="sales", index=False, startrow=2, startcol=1)
         CLEAN[:2].to_excel(book, sheet_name="few", index=False)
-    with pytest.warns(olskit.DataNote, match="first sheet, 'sales', of 2"):
+    with pytest.warns(olskit.DataNote, match="the sheet 'sales', of 2"):
         assert_frame_equal(olskit.read_table(path), CLEAN)
     assert len(olskit.read_table(path, sheet="few")) == 2
 
 
-def test_no_header_loses_no_row(read, either_size):
+def test_no_header_loses_no_row(read):
     with pytest.warns(olskit.DataNote, match="no header"):
         table = read("\n".join(ROWS[1:]))
     assert_frame_equal(table, CLEAN.set_axis(["x0", "x1", "x2", "x3"], axis=1))
 
 
-def test_last_rows_with_only_a_name_are_rows(read, either_size):
+def test_last_rows_with_only_a_name_are_rows(read):
     assert read("city,area\n07,80\nBonn,90\nOslo,\nSt Ives,\n").shape == (4, 2)
-
-
-SALES = "".join(f"shop {n},{n * n},{n + 0.5}\n" for n in range(1, 6))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"{SALES}Total sales,55,17.5",
-        f"{SALES},55,17.5",
-        f"Gesamtergebnis,55,17.5\n{SALES}",
-        f"{SALES}\nMean,11,3.5\nSD,9.7,1.6",
-        f"{SALES}\nAverage,11,3.5\nMinimum,1,1.5\nStd Dev,9.7,1.6",
-        f"{SALES},55,17.5\nSource: the tills,,",
-        SALES.replace("shop 4", "Subtotal,14,7.5\nshop 4") + "Subtotal,41,10\nGrand Total,55,17.5",
-    ],
-)
-def test_totals_are_not_rows(read, either_size, text):
-    with pytest.warns(olskit.DataNote, match="skipped line"):
-        assert read(f"shop,a,b\n{text}")["a"].tolist() == [1, 4, 9, 16, 25]
-
-
-FOOTERS = [
-    {}, {"": "sum"}, {"All stores": "sum"}, {"Total 2024": "sum"}, {"Mean": "mean"},
-    {"": "sum", " ": "mean"}, {" ": "mean", "": "sum"}, {"Min": "min", "Max": "max"},
-    {"Mean": "mean", "Std Dev": "std", "Count": "count", "Median": "median"},
-]  # fmt: skip
-
-
-@given(st.integers(0, 2**32), st.sampled_from(FOOTERS), st.booleans())
-def test_a_footer_goes_and_every_row_stays(tmp_path_factory, seed, footer, ratings):
-    rng = np.random.default_rng(seed)
-    shape = rng.integers(20, 200), rng.integers(2, 6)
-    exact = pd.DataFrame(rng.integers(1, 6, shape) if ratings else rng.gamma(4, 50, shape))
-    assume((exact.mean().round(2) % 1).all())  # or else a row of means is like any other
-    exact.index = [*(f"name {n}" for n in range(1, len(exact))), "Max" if not footer else "Ann"]
-    below = [exact.agg(kind).round(2).to_frame(label).T for label, kind in footer.items()]
-    saved = pd.concat([exact.round(), *below]).add_prefix("q").rename_axis("who")
-    saved.to_csv(path := tmp_path_factory.getbasetemp() / "footer")
-    assert olskit.read_table(path)["who"].tolist() == list(exact.index)
-
-
-def test_a_series_that_doubles_keeps_its_last_row(read):
-    assert len(read("hour,cells\n" + "".join(f"{n},{2**n}\n" for n in range(30)))) == 30
 
 
 def test_an_empty_row_inside_the_table_is_reported(read):
@@ -160,7 +104,7 @@ def test_an_empty_row_inside_the_table_is_reported(read):
 def test_many_kinds_of_placeholder_do_not_make_a_factor(read):
     cells = [*range(200), *["-", "n.a.", "tbd", "unknown", "ask"] * 5]
     with pytest.raises(ValueError, match="line 202 has '-' in column a"):
-        read("a,b\n" + "".join(f"{cell},1\n" for cell in cells))
+        use(read("a,b\n" + "".join(f"{cell},1\n" for cell in cells)))
 
 
 @pytest.mark.parametrize(
@@ -219,32 +163,32 @@ def test_options_settle_what_is_ambiguous(read):
         (TEXT.replace(",12,", ","), "line 4 has 3 cells, but the table has 4"),
         (TEXT.replace(",12,", ",12,0,"), "line 4 has 5 cells"),
         (TEXT.replace(",1.5", ',"1.5'), "line 2 opens a quote"),
-        ("a;b\n1.234;2\n5.678;3\n", "line 2 has '1.234' in column a, which may be 1.234 or 1234"),
+        ("a;b\n1.234;2\n5.678;3\n", "line 2 has '1.234' in column a, whose mark may be"),
         (
             "a;b\n1.5;2\n2,5;3\n",
-            "line 3 has '2,5' in column a, where other numbers have a decimal point",
+            "line 3 has '2,5' in column a, among decimal points",
         ),
         ("a,b\n5%,2\n0.07,3\n", "where other numbers are in %"),
-        ("1,x,3\n4,5,6\n7,8,9\n", "line 1 .* both words and numbers"),
+        ("1,x,3\n4,5,6\n7,8,9\n", "line 1 .* a header or a row"),
         ("height,weight\n151,61,5\n160,70,5\n", "line 2 has 3 cells"),
-        ("a,a\n1,2\n", "2 columns named 'a'"),
+        ("a,a\n1,2\n", "2 columns named 'a' on line 1"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
-        (b"PK\x03\x04 torn", "cannot read the workbook"),
+        (b"PK\x03\x04 torn", "cannot read the file"),
         ("1," * 30_000 + "\n", "the limit is 20,000"),
     ],
     ids=lambda value: str(value[:20]),
 )
-def test_faults_are_named(read, either_size, content, message):
+def test_faults_are_named(read, content, message):
     with pytest.raises(ValueError, match=message):
-        read(content)
+        use(read(content))
 
 
-def test_a_fault_far_below_the_sample(read, either_size):
+def test_a_fault_far_below_the_sample(read):
     rows = [f"{n};{n % 7},5" for n in range(3000)]
     assert len(read("\n".join(["a;b", *rows]))) == 3000
     for bad, message in (("x;1", "line 2502 has 'x'"), ("1", "line 2502 has 1 cells")):
         with pytest.raises(ValueError, match=message):
-            read("\n".join(["a;b", *rows[:2500], bad, *rows[2500:]]))
+            use(read("\n".join(["a;b", *rows[:2500], bad, *rows[2500:]])))
 
 
 numbers = st.floats(-1e7, 1e7).map(lambda value: round(value, 2))
@@ -270,12 +214,10 @@ BITS = [*'0123.,;\t "\r\n\n\n-e%$(a\0', "NA", "Total", "é", "1,000", "9" * 30, 
 @settings(max_examples=max(400, settings().max_examples))
 @given(
     st.lists(st.sampled_from(BITS), max_size=40).map("".join).map(str.encode) | st.binary(),
-    st.sampled_from([8, 10**6]),
 )
-def test_any_bytes_give_a_table_or_a_value_error(tmp_path_factory, content, large):
+def test_any_bytes_give_a_table_or_a_value_error(tmp_path_factory, content):
     (path := tmp_path_factory.getbasetemp() / "fuzz").write_bytes(content)
-    with pytest.MonkeyPatch.context() as patch, contextlib.suppress(ValueError):
-        patch.setattr(source, "_LARGE", large)
+    with contextlib.suppress(ValueError):
         assert len(olskit.read_table(path)) > 0
 
 

@@ -1,0 +1,99 @@
+"""What a column is: numbers, dates or text, however it happens to be stored."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olskit.messages import Note, find_column
+from olskit.reading import Unreadable, has_stray_words, parse_number, read_dates
+
+_NUMBERS = ("decimal", "floating", "integer", "mixed-integer-float")
+_DATES = ("date", "datetime", "datetime64", "period")
+_MOST_LOOKED_AT = 20_000  # different values
+
+
+def column_of(data: pd.DataFrame, name: Any) -> pd.Series:
+    column = data[name := find_column(name, data.columns)]
+    if column.ndim > 1:
+        place = f" on line {line}" if (line := data.attrs.get("header_line")) else ""
+        raise ValueError(f"there are {column.shape[1]} columns named {name!r}{place}")
+    return column
+
+
+def check_cells(column: pd.Series) -> None:
+    """Raise what the reader found wrong with any of these cells."""
+    if column.dtype == object:
+        for cell in column.unique():
+            if isinstance(cell, Unreadable):
+                raise ValueError(cell.problem)
+
+
+def with_its_kind(column: pd.Series, notes: list[Note]) -> pd.Series:
+    """Numbers as floats and dates as dates, from a column without gaps."""
+    check_cells(column)
+    if column.dtype.kind == "M":
+        return as_dates(column)
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    distinct = np.asarray(column.unique(), dtype=object)
+    kind = pd.api.types.infer_dtype(distinct)
+    if kind in _NUMBERS or all(pd.api.types.is_number(v) and type(v) is not bool for v in distinct):
+        return column.astype(float)
+    if kind == "string" and read_dates([text.strip() for text in distinct]):
+        notes.append(Note(f"took {column.name} for dates", f"C({column.name}) makes it a factor"))
+        return as_dates(column)
+    return as_dates(column) if kind in _DATES else column
+
+
+def as_dates(column: pd.Series) -> pd.Series:
+    """In UTC, from a column without gaps."""
+    if column.dtype.kind == "M":
+        return pd.to_datetime(column, utc=True).dt.tz_localize(None).astype("datetime64[us]")
+    check_cells(column)
+    codes, distinct = pd.factorize(column)
+    texts = [str(getattr(value, "start_time", value)).strip() for value in distinct]
+    dates = read_dates(texts) if texts else None
+    if dates and dates.in_doubt.any():
+        raise ValueError(
+            f"the day or the month may come first in {column.name}, as in "
+            f"{texts[dates.in_doubt.argmax()]!r}: use pd.to_datetime with dayfirst=True or False"
+        )
+    if texts and (not dates or dates.values.hasnans):
+        code = dates.values.isna().argmax() if dates else 0
+        row = column.index[np.argmax(codes == code)]
+        raise ValueError(f"{column.name} holds dates, but row {row} has {texts[code]!r}")
+    values = dates.values.to_numpy()[codes] if dates else []
+    return pd.Series(values, column.index, "datetime64[us]", column.name)
+
+
+def in_days(values: Any) -> np.ndarray:
+    """Dates as days since the start of 1970, and lengths of time as days."""
+    values = np.asarray(values)
+    since = values - np.datetime64("1970-01-01") if values.dtype.kind == "M" else values
+    return np.asarray(since / np.timedelta64(1, "D"))
+
+
+def check_is_text(name: str, levels: list[Any], codes: np.ndarray, index: pd.Index) -> None:
+    """Refuse to make a factor of what is evidently numbers. Whole numbers may be codes."""
+    texts = [str(level).strip() for level in levels[:_MOST_LOOKED_AT]]
+    numeric = np.array([bool(parse_number(text)) for text in texts])
+    counts = np.bincount(codes)[: len(texts)]
+    marks = all(not re.search(r"\w", texts[code]) for code in np.flatnonzero(~numeric))
+    if has_stray_words(counts[numeric], counts[~numeric]) or (
+        marks and numeric.sum() > 2 and not numeric.all()
+    ):
+        word = int(numeric.argmin())
+        raise ValueError(
+            f"{name} holds numbers, but row {index[np.argmax(codes == word)]} has "
+            f"{levels[word]!r}: mend it, or write C({name}) for categories"
+        )
+    measures = [text for text in texts if not re.fullmatch(r"-?\d+(\.0)?", text)]
+    units = {re.sub(r"^-?[\d.,]*\d", "#", text) for text in texts}  # such as 12 kg
+    has_unit = len(texts) > 10 and len(units) == 1 and min(units).startswith("#")
+    if measures and (numeric.all() or has_unit):
+        raise ValueError(
+            f"{name} holds numbers as text, such as {measures[0]!r}: convert it with "
+            f"pd.to_numeric, or write C({name}) for categories"
+        )

@@ -1,0 +1,167 @@
+"""Is a column numbers, dates or text, and which of its cells are mistakes?"""
+
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olskit.messages import Note
+from olskit.reading.cells import Column, are_whole, distinct
+from olskit.reading.dates import read_dates
+
+_FEW_LEVELS, _MANY_LEVELS = 10, 2000
+_WAYS_OUT = "list it as missing, or read the column as text"
+
+
+class Unreadable(str):
+    """A cell that stays as it was typed. Its `problem` is raised if its column is ever used."""
+
+    problem = ""
+
+
+def has_stray_words(numbers: np.ndarray, words: np.ndarray) -> bool:
+    """Given how often each distinct number and word occurs: is this numbers, with mistakes?"""
+    many_levels = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 10)
+    rare = words.sum() == 1 or words.sum() * 20 <= numbers.sum()
+    return bool(len(words) and (many_levels or (rare and numbers.sum() > words.sum())))
+
+
+def spelling_key(level: str) -> str:
+    """The same for Yes, yes and YES; but case tells short codes, and AaBb from aabb, apart."""
+    key = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+    is_word = level in (level.lower(), level.upper(), level.title(), level.capitalize())
+    return key if is_word and len(key) > 2 else level
+
+
+@dataclass
+class Converter:
+    file: str
+    lines: np.ndarray
+    placeholders: Collection[str]
+    decimal: str | None  # the file's mark, for a column that does not show its own
+    dayfirst: bool | None
+    notes: list[Note]
+
+    def convert(self, column: Column) -> Any:
+        mark = min(column.marks) if len(column.marks) == 1 else self.decimal
+        if mark and mark != column.point and (column.marks or column.doubtful):
+            column = Column(column.name, column.cells, column.missing, mark)
+        if not column.words:
+            return self._as_numbers(column)
+        rows, numbers = column.rows_with(column.words), column.numbers[~np.isnan(column.numbers)]
+        if len(numbers) < len(rows) and (dates := self._as_dates(column)) is not None:
+            return dates
+        values, repeats = np.unique(numbers, return_counts=True)
+        dashes = len(values) and all(word in "-\u2013\u2014" for word in column.words.values())
+        measured = len(column.words) <= 2 < len(values) and not are_whole(values)
+        if (
+            has_stray_words(repeats, np.bincount(column.codes)[list(column.words)])
+            or measured
+            or dashes
+        ):
+            advice = "write 0 if it means zero" if dashes else "mend it"
+            return self._flagged(column, rows, f"a column of numbers: {advice}, {_WAYS_OUT}")
+        if len(values) > 1:
+            self._note(column, f"kept numbers as text, because {self._quote(column, rows[0])}")
+        return self.as_text(column, as_typed=False)
+
+    def _as_numbers(self, column: Column) -> Any:
+        numbers, parsed = column.numbers, column.parsed
+        if len(column.marks) > 1:
+            return self._flagged(column, column.match(r",\d*\D*$"), "among decimal points")
+        if column.doubtful and not self.decimal:
+            cause = "whose mark may be for decimals or for thousands: set it (--decimal)"
+            return self._flagged(column, column.match(r"\d[.,]"), cause)
+        if len(units := sorted({n.unit for n in parsed.values()} - {""})) > 1 or units == ["%"]:
+            unlike = ~np.isnan(numbers)
+            unlike[column.rows_with([code for code in parsed if parsed[code].unit == units[0]])] = 0
+            if unlike.any():
+                return self._flagged(column, unlike, f"where other numbers are in {units[0]}")
+        self._note_missing(column, self.placeholders)
+        dressed = [
+            c for c, n in parsed.items() if n.unit or n.ambiguous or column.texts[c][-1] in ")-"
+        ]
+        whole = are_whole(numbers) and not np.isnan(numbers).all()
+        padded = np.flatnonzero(column.match(r"^\s*0\d") if whole else [])
+        for row in [*column.rows_with(dressed[:1])[:1], *padded[:1]][:1]:
+            text = (
+                f"read column {column.name} as numbers: {column.cell(row)!r} is {numbers[row]:.15g}"
+            )
+            self._note(column, text, "--text keeps codes" if len(padded) else "")
+        if not whole or (
+            not parsed and column.match(rf"[{column.point}eEiI]\S*$")[~np.isnan(numbers)].any()
+        ):
+            return numbers
+        low, high, gaps = np.nanmin(numbers), np.nanmax(numbers), np.isnan(numbers)
+        if 19000101 <= low < high <= 21001231 and (dates := self._as_dates(column)) is not None:
+            return dates
+        if (size := max(-low, high)) >= 2**53 and not parsed:  # floats would merge identifiers
+            exact = [text and int(text) for text in np.where(gaps, None, column.cells.to_numpy())]
+            return pd.Series(exact, dtype=object if size >= 2**63 else "Int64")
+        return numbers if gaps.any() or size >= 2**53 else numbers.astype(np.int64)
+
+    def _as_dates(self, column: Column) -> Any:
+        codes, texts = distinct(column.cells)
+        known = np.flatnonzero([text not in column.missing for text in texts])
+        dates = read_dates([texts[code] for code in known], self.dayfirst)
+        # Eight digits are dates only if there are several, and all of them can be.
+        if not dates or (not column.words and (dates.values.hasnans or len(known) < 3)):
+            return None
+        values = dates.values.set_axis(known).reindex(range(len(texts))).take(codes)
+        for unread, cause in (
+            (
+                dates.in_doubt,
+                "where the day or the month may come first: set dayfirst (--dayfirst)",
+            ),
+            (dates.values.isna(), f"a column of dates: mend it, {_WAYS_OUT}"),
+        ):
+            if unread.any():
+                return self._flagged(column, np.isin(codes, known[unread]), cause, values)
+        self._note_missing(column, self.placeholders)
+        if not (text := texts[known[0]]).startswith(day := f"{dates.values[0]:%Y-%m-%d}"):
+            self._note(column, f"read column {column.name} as dates: {text!r} is {day}")
+        return values.to_numpy()
+
+    def as_text(self, column: Column, as_typed: bool) -> Any:
+        codes, texts = distinct(column.cells)
+        missing = set(column.missing).difference(self.placeholders)
+        self._note_missing(column, list(filter(str.isalpha, missing)), "the text ")
+        if not as_typed and len(texts) <= min(len(codes) / 2, _MANY_LEVELS):
+            commonest: dict[str, str] = {}
+            for code in np.argsort(-np.bincount(codes), kind="stable"):
+                if (text := texts[code]) not in missing:
+                    texts[code] = commonest.setdefault(spelling_key(text), text)
+                if text != texts[code]:
+                    self._note(column, f"read {text!r} in column {column.name} as {texts[code]!r}")
+        if not as_typed and all(text.lower() in ("true", "false") for text in texts):
+            return np.array([text.lower() == "true" for text in texts])[codes]
+        labels = pd.Series([np.nan if text in missing else text for text in texts])
+        return (labels.astype("category") if as_typed else labels).array.take(codes)
+
+    def _flagged(self, column: Column, bad: np.ndarray, cause: str, values: Any = None) -> Any:
+        rows = np.arange(len(self.lines))[bad]
+        self._note(column, problem := f"{self._quote(column, rows[0])}, {cause}")
+        cells = np.array((column.numbers if values is None else values).tolist(), dtype=object)
+        if values is None and are_whole(column.numbers):
+            cells[:] = [int(cell) if abs(cell) < 2**53 else cell for cell in cells]
+        for row, text in zip(rows, column.cells.take(rows).to_pylist(), strict=True):
+            cells[row] = cell = Unreadable(text.strip())
+            cell.problem = f"{self.file}: {problem}"
+        return pd.Series(cells, dtype=object)
+
+    def _quote(self, column: Column, row: int) -> str:
+        return f"line {self.lines[row]} has {column.cell(row)!r} in column {column.name}"
+
+    def _note_missing(self, column: Column, markers: Collection[str], kind: str = "") -> None:
+        for code, text in enumerate(column.texts):
+            if text in markers:
+                rows = f"{len(column.rows_with([code])):,} of its rows"
+                self._note(
+                    column, f"took {text!r} in {kind}column {column.name} as missing ({rows})"
+                )
+
+    def _note(self, column: Column, text: str, hint: str = "") -> None:
+        self.notes.append(Note(text, hint, column=column.name))

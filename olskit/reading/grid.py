@@ -1,0 +1,147 @@
+"""Arrow splits the text into cells. This sees to it that every line becomes one whole row."""
+
+import re
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from linalg import parallel_map
+from olskit.messages import Note, listing
+from olskit.reading.layout import SPACES, Layout, Record, records, share_of_numbers
+from olskit.reading.totals import is_summary_word
+
+_PIECE = 2**22  # bytes
+
+
+def split_cells(
+    content: bytes, layout: Layout, keep_empty: bool, notes: list[Note]
+) -> tuple[pa.Table, np.ndarray]:
+    """The rows of the table, as text, and the line on which each starts."""
+    if layout.separator == SPACES:
+        content = b"\n".join(b" ".join(line.split()) for line in content.split(b"\n"))
+    elif (padded := f'{layout.separator} "'.encode()) in content[: 2**16]:
+        content = re.sub(re.escape(padded[:1]) + b' +"', padded.replace(b" ", b""), content)
+    table, lines, misfits = _parse(content, layout)
+    empty = _rows_equal(table, [""] * table.num_columns)
+    repeats = _rows_equal(table, layout.names) if layout.names else empty[:0]
+    if len(repeats):
+        notes.append(Note(f"skipped the header repeated on line {listing(lines[repeats])}"))
+    is_row = np.ones(len(lines), dtype=bool)
+    is_row[empty] = is_row[repeats] = False
+    last = np.flatnonzero(is_row)[-50:]
+    cells = (list(map(str.strip, row.values())) for row in table.take(last).to_pylist())
+    tail = sorted([*map(Record, lines[last].tolist(), cells), *misfits])
+    footnotes = _footnotes(tail, layout, set(lines[empty].tolist()))
+    notes += [Note(f"skipped {line.quote()} below the table") for line in footnotes]
+    for row in misfits:
+        if row not in footnotes:
+            count = len(row.cells) if len(row.cells) < layout.width else row.extent
+            cause = f"has {count} cells, but the table has {layout.width} columns"
+            cause = "opens a quote that is never closed" if "\n" in row.cells[-1] else cause
+            raise ValueError(f"line {row.line} {cause}")
+    is_row &= ~np.isin(lines, [line.line for line in footnotes])
+    if not is_row.any():
+        raise ValueError("there is a header, but no rows")
+    end = np.flatnonzero(is_row)[-1] + 1
+    if len(inside := empty[empty < end]) and (keep_empty or layout.width == 1):
+        texts = content.split(b"\n")  # between the rows of a wider table, a bare line is no row
+        is_row[inside] = [layout.width == 1 or bool(texts[n - 1].strip()) for n in lines[inside]]
+    elif len(inside):
+        notes.append(Note(f"skipped the empty line {listing(lines[inside])}, inside the table"))
+    table = table[:end] if is_row[:end].all() else table.filter(is_row)
+    return table.select(range(layout.width)), lines[is_row]
+
+
+def _parse(content: bytes, layout: Layout) -> tuple[pa.Table, np.ndarray, list[Record]]:
+    """A row for each record. One of the wrong length is returned apart, and its row is empty."""
+    start, first_line, width = 0, layout.sample[0].line, max(layout.usual, layout.width)
+    for _ in range(first_line - 1):
+        start = content.index(b"\n", start) + 1
+    # Without quotes each line is a record, so the text can be cut anywhere between lines.
+    is_quoted = content.find(b'"', start) >= 0
+    marks = () if is_quoted else range(start + _PIECE, len(content), _PIECE)
+    cuts = sorted({start, len(content), *(content.find(b"\n", n) + 1 or start for n in marks)})
+    pieces = [pa.py_buffer(content)[a:b] for a, b in pairwise(cuts)]
+    tables, odd = list[Any](), dict[int, list[str]]()
+    for table, own in parallel_map(partial(_parse_piece, layout.separator, width), pieces):
+        before = sum(map(len, tables)) + len(odd)
+        odd |= {before + n: cells for n, cells in own.items()}
+        tables.append(table)
+    table = pa.concat_tables(tables)
+    fits = {n for n, cells in odd.items() if Record(0, cells).extent <= layout.width <= len(cells)}
+    if odd:
+        rows = [(cells * (n in fits) + [""] * width)[:width] for n, cells in odd.items()]
+        extra = pa.table(list(zip(*rows, strict=True)), schema=table.schema)
+        places = np.array(list(odd)) - np.arange(len(odd))
+        order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(odd)))
+        table = pa.concat_tables([table, extra])
+        table = table.take(order) if (np.diff(order) < 0).any() else table
+    heights = np.ones(len(table), dtype=np.int64)
+    if is_quoted and content.count(b"\n", start) + (not content.endswith(b"\n")) > len(table):
+        heights += sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
+        for n in odd.keys() - fits:
+            heights[n] += "".join(odd[n]).count("\n")
+    lines = first_line + heights.cumsum() - heights
+    misfits = [Record(lines[n], cells) for n, cells in odd.items() if any(cells) and n not in fits]
+    overlong = [_has_text(cells) for cells in table.columns[layout.width :]]
+    for n in np.flatnonzero((heights > 1) | np.any(overlong, axis=0)).tolist():
+        row = Record(lines[n], [cells[n].as_py() for cells in table.columns])
+        if any(_holds_rows(cell, layout) for cell in row.cells):
+            raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
+        misfits += [row] * (row.extent > layout.width)
+    return table, lines, sorted(misfits)
+
+
+def _parse_piece(separator: str, width: int, text: Any) -> tuple[pa.Table, dict[int, list[str]]]:
+    odd, types = {}, {str(j): pa.string() for j in range(width)}
+
+    def set_aside(row: Any) -> str:
+        odd[row.number - 1] = next(records(row.text, separator), Record(0, [])).cells
+        return "skip"
+
+    grammar = {"delimiter": separator, "newlines_in_values": True, "ignore_empty_lines": False}
+    return csv.read_csv(
+        text,
+        csv.ReadOptions(column_names=list(types), use_threads=False, block_size=_PIECE),
+        csv.ParseOptions(**grammar, invalid_row_handler=set_aside),
+        csv.ConvertOptions(column_types=types),
+    ), odd
+
+
+def _has_text(cells: Any) -> np.ndarray:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    lines = (line.split(layout.separator) for line in cell.split("\n")[1:])
+    return any(len(cells) == layout.width and share_of_numbers(cells) for cells in lines)
+
+
+def _rows_equal(table: pa.Table, wanted: list[str]) -> np.ndarray:
+    rows = np.arange(len(table))
+    for cells, text in zip(table.columns, wanted, strict=False):
+        cells = cells if len(rows) == len(table) else cells.take(rows)
+        if not len(rows := rows[pc.equal(pc.utf8_trim_whitespace(cells), text).to_numpy()]):
+            break
+    return rows
+
+
+def _footnotes(tail: list[Record], layout: Layout, blank: set[int]) -> list[Record]:
+    """The last lines, from the first that can only be text. In doubt a line is a row."""
+    end = len(tail)
+    while layout.width > 1 and end > 1 and tail[end - 1].is_sparse(layout.width):
+        end -= 1
+    numbered = end > 2 and share_of_numbers([row.cells[0] for row in tail[:end]]) == 1
+    spaced = end > 1 and tail[end - 1].line - 1 in blank and tail[end - 2].line - 1 in blank
+    for start, row in enumerate(tail[end:], end):
+        is_short, text = len(row.cells) < layout.width, row.cells[0]
+        prose = re.search(r"^[#*(]|^\w+:" + r"|:|\s\S+\s" * is_short, text)
+        set_apart = row.line - 1 in blank and not spaced
+        if set_apart or prose or numbered or (is_short and is_summary_word(text)):
+            return tail[start:]
+    return []
