@@ -1,23 +1,35 @@
 """Least squares and inference on arrays."""
 
-from linalg.factor import Factor
-from linalg.fit import Fit, Prediction, RankWarning
-from linalg.jit import announce_compilation
+from linalg import criteria, metrics
+from linalg.compiled import announce_compilation, parallel_map
+from linalg.estimates import (
+    Estimates,
+    FTest,
+    Prediction,
+    RankWarning,
+    Sandwich,
+    check_alpha,
+    f_tail,
+    lengths,
+    t_interval,
+)  # fmt: skip
+from linalg.factor import Factor, unit_scales
+from linalg.fit import Fit
+from linalg.influence import Influence
 from linalg.metrics import rsquared
-from linalg.regression import factorize, fit_rows, ols
-from linalg.rows import as_matrix
-from linalg.threads import parallel_map
+from linalg.refits import bootstrap_params, held_out_resid
+from linalg.regression import describe_aliasing, factorize, fit_rows, ols, quiet_ols
+from linalg.residual_tests import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
+from linalg.robust import RobustFit
+from linalg.rows import Rows, as_matrix, as_vector
+from linalg.streaming import is_dask
+from linalg.triangle import RANK_TOLERANCE
 
 __all__ = [
-    "Factor",
-    "Fit",
-    "Prediction",
-    "RankWarning",
-    "announce_compilation",
-    "as_matrix",
-    "factorize",
-    "fit_rows",
-    "ols",
-    "parallel_map",
-    "rsquared",
-]
+    "RANK_TOLERANCE", "Estimates", "FTest", "Factor", "Fit", "Influence", "Prediction",
+    "RankWarning", "RobustFit", "Rows", "Sandwich", "added_one_at_a_time", "announce_compilation",
+    "as_matrix", "as_vector", "bootstrap_params", "check_alpha", "criteria", "describe_aliasing",
+    "durbin_watson", "f_tail", "factorize", "fit_rows", "held_out_resid", "het_breuschpagan",
+    "is_dask", "jarque_bera", "lengths", "metrics", "ols", "parallel_map", "quiet_ols", "rsquared",
+    "t_interval", "unit_scales",
+]  # fmt: skip

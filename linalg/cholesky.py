@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from linalg.blocks import BLOCK_ROWS, PANEL, load_block
-from linalg.jit import inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, Pack, fma, load, splat, total
+from linalg.blocks import BLOCK_ROWS, PANEL, Frame, load_block
+from linalg.compiled import LANES, Floats, Pack, fma, inline, kernel, load, row_kernel, splat, total
 from linalg.triangle import subtract_earlier_rows
 
 _BAND = 3 * PANEL
@@ -12,10 +11,10 @@ _BAND = 3 * PANEL
 
 @row_kernel
 def add_cross_products(
-    X: Floats, y: Floats, weights: Floats, frame: Floats, block: Floats, gram: Floats
+    X: Floats, y: Floats, weights: Floats, frame: Frame, block: Floats, gram: Floats
 ) -> None:
     """Add these rows to the upper triangle of `gram`, which is padded to whole panels."""
-    columns = frame.shape[1]
+    columns = len(frame.shift)
     for start in range(0, len(y), BLOCK_ROWS):
         rows = load_block(X, y, weights, start, frame, block)
         # A band stays in the nearest cache while the later columns pass it once.

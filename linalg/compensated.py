@@ -7,8 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from linalg.jit import inline
-from linalg.simd import Pack, fma, product_error
+from linalg.compiled import Pack, fma, inline, product_error
 
 Double: TypeAlias = tuple[Pack, Pack]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linalg.blocks import CHECKSUM, SCALE, SHIFT, checksum_rows, choose_shift, new_block
+from linalg.blocks import Frame, checksum_rows, choose_shift, new_block
 from linalg.cholesky import add_cross_products, cholesky
+from linalg.compiled import Floats, aligned_zeros, padded
 from linalg.householder import fold_rows, fold_triangle, new_panel
 from linalg.rows import Rows
-from linalg.simd import Floats, aligned_zeros, padded
-from linalg.triangle import NORM, TABLE_ROWS, measure_columns
+from linalg.triangle import Table, measure_columns, new_table
 
 MAX_COLUMNS = 20_000  # the triangle and its inverse then take 10 GB
 
@@ -23,28 +23,28 @@ class Factor:
     """
 
     triangle: Floats
-    frame: Floats
+    frame: Frame
     nobs: int
     log_weight_sum: float
 
     @property
     def columns(self) -> int:
-        return int(self.frame.shape[1]) - 2
+        return len(self.frame.shift) - 2
 
     @property
     def intercept(self) -> bool:
-        return bool(self.frame[SCALE, 0])
+        return bool(self.frame.scale[0])
 
     @property
     def y_scale(self) -> float:
-        return float(self.frame[SCALE, -1])
+        return float(self.frame.scale[-1])
 
     def __repr__(self) -> str:
         return f"<Factor of {self.nobs} rows x {self.columns} columns>"
 
-    def measure(self) -> tuple[Floats, bool]:
+    def measure(self) -> tuple[Table, bool]:
         """A table that holds the columns' norms and noise, and whether those are in range."""
-        table = np.zeros((TABLE_ROWS, self.frame.shape[1]))
+        table = new_table(len(self.frame.shift))
         return table, measure_columns(self.triangle, self.frame, table)
 
     def merge(self, other: "Factor") -> "Factor":
@@ -58,12 +58,12 @@ class Factor:
             return self if self.nobs else other
         heavier = max(self, other, key=Factor._root_weight)
         frame = heavier.frame.copy()
-        first, second = self._unscaled(frame[SHIFT]), other._unscaled(frame[SHIFT])
-        size = frame.shape[1]
+        first, second = self._unscaled(frame.shift), other._unscaled(frame.shift)
+        size = len(frame.shift)
         largest = np.maximum(np.abs(first).max(axis=0), np.abs(second).max(axis=0))[:size]
-        frame[SCALE] = unit_scales(largest) * (frame[SCALE] > 0)
-        first[:, :size] *= frame[SCALE]
-        second[:, :size] *= frame[SCALE]
+        frame.scale[:] = unit_scales(largest) * (frame.scale > 0)
+        first[:, :size] *= frame.scale
+        second[:, :size] *= frame.scale
         return Factor(
             _stack(first, second, size),
             frame,
@@ -72,18 +72,18 @@ class Factor:
         )
 
     def _root_weight(self) -> float:
-        return float(self.triangle[0, 0] / (self.frame[SCALE, 0] or 1.0))
+        return float(self.triangle[0, 0] / (self.frame.scale[0] or 1.0))
 
     def _unscaled(self, shift: Floats) -> Floats:
         """The triangle in the data's own units, as if they had been shifted by `shift`."""
         R, size = self.triangle.copy(), len(shift)
-        R[:, :size] /= np.where(self.frame[SCALE], self.frame[SCALE], 1.0)
+        R[:, :size] /= np.where(self.frame.scale, self.frame.scale, 1.0)
         # A shift adds a multiple of the column of ones, which lives in the first row alone.
-        R[0, :size] += R[0, 0] * (self.frame[SHIFT] - shift)
+        R[0, :size] += R[0, 0] * (self.frame.shift - shift)
         return R
 
 
-def factor_rows(rows: Rows, intercept: bool, method: str = "qr") -> tuple[Factor, Floats]:
+def factor_rows(rows: Rows, intercept: bool, method: str = "qr") -> tuple[Factor, Table]:
     """The factor, and a table of its columns' norms and noise."""
     if rows.columns > MAX_COLUMNS:
         raise ValueError(f"X has {rows.columns} columns; the limit is {MAX_COLUMNS}")
@@ -92,19 +92,19 @@ def factor_rows(rows: Rows, intercept: bool, method: str = "qr") -> tuple[Factor
     if in_range:
         return factor, table
     # Rare, and so found out afterwards: NaN, a constant column, or extreme units.
-    if not np.isfinite(table[NORM]).all():
+    if not np.isfinite(table.norm).all():
         rows.check_finite()
-    suspects = np.flatnonzero(~((table[NORM] > 1e-60) & (table[NORM] < 1e60)))
+    suspects = np.flatnonzero(~((table.norm > 1e-60) & (table.norm < 1e60)))
     frame = factor.frame.copy()
-    frame[SCALE, suspects] *= unit_scales(_largest_values(rows, frame, suspects))
-    if not np.array_equal(frame[SCALE], factor.frame[SCALE]):
+    frame.scale[suspects] *= unit_scales(_largest_values(rows, frame, suspects))
+    if not np.array_equal(frame.scale, factor.frame.scale):
         factor = METHODS[method](rows, frame)
     return factor, factor.measure()[0]
 
 
-def new_frame(rows: Rows, intercept: bool) -> Floats:
-    frame = np.zeros((3, rows.columns + 2))
-    frame[SCALE, 0 if intercept else 1 :] = 1.0
+def new_frame(rows: Rows, intercept: bool) -> Frame:
+    frame = Frame(*np.zeros((3, rows.columns + 2)))
+    frame.scale[0 if intercept else 1 :] = 1.0
     if intercept and rows.nobs:
         start = max(0, rows.heaviest - rows.slab_rows // 2)
         choose_shift(*rows.slab(start, start + rows.slab_rows), rows.heaviest - start, frame)
@@ -114,14 +114,14 @@ def new_frame(rows: Rows, intercept: bool) -> Floats:
 def matches(rows: Rows, factor: Factor) -> bool:
     """Whether the rows still hold the values that were factored."""
 
-    def checksum(segment: range) -> tuple[Floats, Floats]:
+    def checksum(segment: range) -> tuple[Floats, Frame]:
         frame, block = _workspace(factor.frame)
         for slab in rows.slabs(segment):
             checksum_rows(*slab, frame, block)
-        return frame, frame
+        return frame.checksum, frame
 
     _, frame = _combine_segments(rows, checksum, lambda first, _: first)
-    return np.array_equal(frame[CHECKSUM], factor.frame[CHECKSUM], equal_nan=True)
+    return np.array_equal(frame.checksum, factor.frame.checksum, equal_nan=True)
 
 
 def unit_scales(largest: Floats) -> Floats:
@@ -133,10 +133,10 @@ def new_square(size: int) -> Floats:
     return aligned_zeros(padded(size, 4), padded(size, 8))
 
 
-def _householder_factor(rows: Rows, frame: Floats) -> Factor:
-    size = frame.shape[1]
+def _householder_factor(rows: Rows, frame: Frame) -> Factor:
+    size = len(frame.shift)
 
-    def fold(segment: range) -> tuple[Floats, Floats]:
+    def fold(segment: range) -> tuple[Floats, Frame]:
         (own_frame, block), R, panel = _workspace(frame), new_square(size), new_panel()
         for slab in rows.slabs(segment):
             fold_rows(*slab, own_frame, block, R, panel)
@@ -146,10 +146,10 @@ def _householder_factor(rows: Rows, frame: Floats) -> Factor:
     return Factor(R, summed, rows.nobs, rows.log_weight_sum)
 
 
-def _cholesky_factor(rows: Rows, frame: Floats) -> Factor:
-    size = frame.shape[1]
+def _cholesky_factor(rows: Rows, frame: Frame) -> Factor:
+    size = len(frame.shift)
 
-    def accumulate(segment: range) -> tuple[Floats, Floats]:
+    def accumulate(segment: range) -> tuple[Floats, Frame]:
         (own_frame, block), gram = _workspace(frame), new_square(size)
         for slab in rows.slabs(segment):
             add_cross_products(*slab, own_frame, block, gram)
@@ -167,23 +167,21 @@ def _cholesky_factor(rows: Rows, frame: Floats) -> Factor:
 METHODS = {"qr": _householder_factor, "normal": _cholesky_factor}
 
 
-def _workspace(frame: Floats) -> tuple[Floats, Floats]:
-    own_frame = frame.copy()
-    own_frame[CHECKSUM] = 0.0
-    return own_frame, new_block(frame.shape[1])
+def _workspace(frame: Frame) -> tuple[Frame, Floats]:
+    return Frame(frame.shift, frame.scale, np.zeros(len(frame.shift))), new_block(len(frame.shift))
 
 
 def _combine_segments(
     rows: Rows,
-    summarise: Callable[[range], tuple[Floats, Floats]],
+    summarise: Callable[[range], tuple[Floats, Frame]],
     combine: Callable[[Floats, Floats], Floats],
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Frame]:
     segments = rows.map_segments(summarise)
     combined, frame = next(segments)
     for summary, own_frame in segments:
         combined = combine(combined, summary)
         with np.errstate(all="ignore"):
-            frame[CHECKSUM] = frame[CHECKSUM] * 0.97 + own_frame[CHECKSUM]
+            frame.checksum[:] = frame.checksum * 0.97 + own_frame.checksum
     return combined, frame
 
 
@@ -193,12 +191,12 @@ def _stack(R: Floats, other: Floats, size: int) -> Floats:
     return R
 
 
-def _largest_values(rows: Rows, frame: Floats, columns: np.ndarray) -> Floats:
+def _largest_values(rows: Rows, frame: Frame, columns: np.ndarray) -> Floats:
     """The largest magnitude in each of these columns of [1 X y], shifted and weighted."""
     largest = np.zeros(len(columns))
     for X, y, weights in rows.slabs(range(rows.count)):
         for position, j in enumerate(columns):
             values = 1.0 if j == 0 else y if j > rows.columns else X[:, j - 1]
-            spread = np.abs(values - frame[SHIFT, j]) * (np.sqrt(weights) if len(weights) else 1.0)
+            spread = np.abs(values - frame.shift[j]) * (np.sqrt(weights) if len(weights) else 1.0)
             largest[position] = max(largest[position], spread.max())
     return largest

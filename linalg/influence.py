@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from linalg.compiled import Floats
 from linalg.fit import Fit
 from linalg.regression import quiet_ols
-from linalg.simd import Floats
 
 
 def leverage_of(Q: Floats) -> Floats:

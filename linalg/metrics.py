@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linalg.compiled import Floats
 from linalg.rows import as_numbers
-from linalg.simd import Floats
 
 
 def rsquared(actual: ArrayLike, predicted: ArrayLike, weights: Floats | None = None) -> float:

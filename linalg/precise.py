@@ -4,7 +4,9 @@ An array of double-double numbers has its high parts at index 0 of the first axi
 low parts at index 1.
 """
 
-from linalg.blocks import BLOCK_ROWS, SCALE, SHIFT, copy_block
+from typing import NamedTuple
+
+from linalg.blocks import BLOCK_ROWS, Frame, copy_block
 from linalg.compensated import (
     Double,
     add,
@@ -15,28 +17,45 @@ from linalg.compensated import (
     square_root,
     two_sum,
 )
-from linalg.jit import helper, inline, kernel, row_kernel
-from linalg.simd import LANES, Floats, aligned_zeros, if_above, load, splat, store
+from linalg.compiled import (
+    LANES,
+    Floats,
+    aligned_zeros,
+    helper,
+    if_above,
+    inline,
+    kernel,
+    load,
+    row_kernel,
+    splat,
+    store,
+)
 
-# Columns of a precise block that follow those of the data.
-_WEIGHT, _WEIGHTED, _LANE_SUMS = range(3)
+
+class PreciseBlock(NamedTuple):
+    cells: Floats  # a column of double-double numbers for each of [1 X y]
+    weights: Floats
+    weighted: Floats  # one of those columns, times the weights
+    lane_sums: Floats
 
 
-def new_precise_block(columns: int) -> Floats:
-    return aligned_zeros(2, columns + 3, BLOCK_ROWS + LANES)
+def new_precise_block(columns: int) -> PreciseBlock:
+    rows = BLOCK_ROWS + LANES
+    spare = aligned_zeros(2, 2, 1, rows)
+    return PreciseBlock(aligned_zeros(2, columns, rows), aligned_zeros(rows), spare[0], spare[1])
 
 
 @row_kernel
 def add_precise_cross_products(
-    X: Floats, y: Floats, weights: Floats, frame: Floats, block: Floats, gram: Floats
+    X: Floats, y: Floats, weights: Floats, frame: Frame, block: PreciseBlock, gram: Floats
 ) -> None:
-    columns = frame.shape[1]
+    columns = len(frame.shift)
     for start in range(0, len(y), BLOCK_ROWS):
         rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
         for j in range(columns):
-            _weigh(block, rows, columns, j)
+            _weigh(block, rows, j)
             for k in range(j, columns):
-                _put(add(_get(gram, j, k), _weighted_dot(block, rows, columns, k)), gram, j, k)
+                _put(add(_get(gram, j, k), _weighted_dot(block, rows, k)), gram, j, k)
 
 
 @row_kernel
@@ -44,8 +63,8 @@ def add_residual_products(
     X: Floats,
     y: Floats,
     weights: Floats,
-    frame: Floats,
-    block: Floats,
+    frame: Frame,
+    block: PreciseBlock,
     coefficients: Floats,
     products: Floats,
     residuals: Floats,
@@ -54,63 +73,69 @@ def add_residual_products(
 
     The residuals are written out if there is room for them.
     """
-    columns = frame.shape[1]
+    columns = len(frame.shift)
     last = columns - 1
     for start in range(0, len(y), BLOCK_ROWS):
         rows = _load_exactly(X, y, weights, start, frame, block, -1.0 if len(residuals) else 0.0)
         for i in range(0, rows, LANES):
-            residual = _load(block, last, i)
+            residual = _load(block.cells, last, i)
             for j in range(last):
                 coefficient = (splat(-coefficients[0, j]), splat(-coefficients[1, j]))
-                residual = add_product(residual, coefficient, _load(block, j, i))
-            _store(two_sum(residual[0], residual[1]), block, last, i)
+                residual = add_product(residual, coefficient, _load(block.cells, j, i))
+            _store(two_sum(residual[0], residual[1]), block.cells, last, i)
         for i in range(min(rows, len(residuals) - start)):
-            residuals[start + i] = block[0, last, i] / frame[SCALE, last]
-        _weigh(block, rows, columns, last)
+            residuals[start + i] = block.cells[0, last, i] / frame.scale[last]
+        _weigh(block, rows, last)
         for j in range(columns):
-            _put(add(_get(products, 0, j), _weighted_dot(block, rows, columns, j)), products, 0, j)
+            _put(add(_get(products, 0, j), _weighted_dot(block, rows, j)), products, 0, j)
 
 
 @helper
 def _load_exactly(
-    X: Floats, y: Floats, weights: Floats, start: int, frame: Floats, block: Floats, least: float
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    start: int,
+    frame: Frame,
+    block: PreciseBlock,
+    least: float,
 ) -> int:
     """Copy rows into the frame with no rounding, keeping their weights apart.
 
     A row that weighs no more than `least` becomes zeros, so that it cannot overflow.
     """
-    columns = frame.shape[1]
-    rows = copy_block(X, y, weights, start, block[0])
+    columns = len(frame.shift)
+    rows = copy_block(X, y, weights, start, block.cells[0])
     for i in range(0, rows, LANES):
-        store(load(block, 0, 0, i), block, 0, columns + _WEIGHT, i)
-        store(splat(frame[SCALE, 0]), block, 0, 0, i)
+        store(load(block.cells, 0, 0, i), block.weights, i)
+        store(splat(frame.scale[0]), block.cells, 0, 0, i)
     for j in range(1, columns):
-        shift, scale = splat(-frame[SHIFT, j]), frame[SCALE, j]
+        shift, scale = splat(-frame.shift[j]), frame.scale[j]
         for i in range(0, rows, LANES):
-            high, low = two_sum(load(block, 0, j, i), shift)
-            factor = if_above(load(block, 0, columns + _WEIGHT, i), least, scale, 0.0)
-            _store((high * factor, low * factor), block, j, i)
+            high, low = two_sum(load(block.cells, 0, j, i), shift)
+            factor = if_above(load(block.weights, i), least, scale, 0.0)
+            _store((high * factor, low * factor), block.cells, j, i)
     return rows
 
 
 @helper
-def _weigh(block: Floats, rows: int, columns: int, j: int) -> None:
+def _weigh(block: PreciseBlock, rows: int, j: int) -> None:
     for i in range(0, rows, LANES):
-        weighted = multiply(_load(block, columns + _WEIGHT, i), _load(block, j, i))
-        _store(weighted, block, columns + _WEIGHTED, i)
+        weighted = multiply((load(block.weights, i), splat(0.0)), _load(block.cells, j, i))
+        _store(weighted, block.weighted, 0, i)
 
 
 @inline
-def _weighted_dot(block: Floats, rows: int, columns: int, j: int) -> Double:
+def _weighted_dot(block: PreciseBlock, rows: int, j: int) -> Double:
     """Column j times the column that was last weighed."""
     sums = (splat(0.0), splat(0.0))
     for i in range(0, rows, LANES):
-        sums = add_product(sums, _load(block, columns + _WEIGHTED, i), _load(block, j, i))
-    _store(sums, block, columns + _LANE_SUMS, 0)
+        sums = add_product(sums, _load(block.weighted, 0, i), _load(block.cells, j, i))
+    _store(sums, block.lane_sums, 0, 0)
     high = low = 0.0
     for lane in range(LANES):
-        high, error = two_sum(high, block[0, columns + _LANE_SUMS, lane])
-        low += error + block[1, columns + _LANE_SUMS, lane]
+        high, error = two_sum(high, block.lane_sums[0, 0, lane])
+        low += error + block.lane_sums[1, 0, lane]
     return high, low
 
 
@@ -130,7 +155,7 @@ def precise_cholesky(gram: Floats) -> None:
 
 
 @kernel
-def precise_invert(R: Floats, frame: Floats, root: Floats) -> None:
+def precise_invert(R: Floats, frame: Frame, root: Floats) -> None:
     """As `triangle.invert`, for a triangle whose aliased columns are zero."""
     last = R.shape[1] - 1
     for j in range(last + 1):
@@ -141,9 +166,9 @@ def precise_invert(R: Floats, frame: Floats, root: Floats) -> None:
             for k in range(j + 1):
                 _put(divide(_get(root, j, k), _get(R, j, j)), root, j, k)
     for j in range(last):
-        intercept = multiply(_get(root, j, 0), (frame[SCALE, 0], 0.0))
+        intercept = multiply(_get(root, j, 0), (frame.scale[0], 0.0))
         for k in range(1, j + 1):
-            shift = (-frame[SCALE, k] * frame[SHIFT, k], 0.0)
+            shift = (-frame.scale[k] * frame.shift[k], 0.0)
             intercept = add(intercept, multiply(_get(root, j, k), shift))
         _put(intercept, root, j, last)
 

@@ -10,10 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from linalg.compiled import Floats, Ints, kernel
 from linalg.fit import Fit
-from linalg.jit import kernel
 from linalg.regression import quiet_ols
-from linalg.simd import Floats, Ints
 
 _CELLS = 2**24  # in any one temporary array
 _LOST = 1e-5  # a direction that keeps less of its weight than this would lose too many digits

@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from linalg.estimates import RankWarning
 from linalg.factor import METHODS, Factor, factor_rows
-from linalg.fit import Fit, RankWarning
+from linalg.fit import Fit
 from linalg.rows import Rows
 from linalg.solution import solve_factor, solve_rows
 from linalg.streaming import factor_blocks, factor_dask, is_dask

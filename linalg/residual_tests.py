@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from linalg.compiled import Floats
 from linalg.fit import Fit
 from linalg.regression import quiet_ols
-from linalg.simd import Floats
 
 
 class BreuschPagan(NamedTuple):

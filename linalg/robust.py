@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalg.blocks import SCALE
-from linalg.fit import Fit, lengths
+from linalg.compiled import Floats, Ints
+from linalg.estimates import Sandwich, lengths
+from linalg.fit import Fit
 from linalg.influence import leverage_of
 from linalg.regression import factorize
-from linalg.simd import Floats, Ints
 
 _LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0}
 
@@ -33,17 +33,17 @@ class RobustFit(Fit):
         super().__init__(fit.solution, rows)
         if fit.centred:
             self.centre_if_constant_is_spanned()
-        self.cov_type, self._unclustered_root = cov_type, None
-        scores, self.pinned, self._pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
+        self.cov_type, unclustered = cov_type, np.empty((0, self.rank))
+        scores, self.pinned, pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
         correction = 1.0 if self.df_resid else math.nan
         if cov_type == "HC1":
             correction *= self.nobs / max(self.df_resid, 1)
         if groups is not None:
-            self._unclustered_root = _root(scores)
+            unclustered = _root(scores)
             scores = _cluster_sums(scores, np.asarray(groups), rows.weights)
             self.df_inference = len(scores) - 1
             correction *= len(scores) / self.df_inference * (self.nobs - 1) / max(self.df_resid, 1)
-        self._meat_root = _root(scores) * math.sqrt(correction)
+        self.sandwich = Sandwich(_root(scores) * math.sqrt(correction), pinned_rows, unclustered)
 
     @cached_property
     def bse(self) -> Floats:
@@ -60,20 +60,11 @@ class RobustFit(Fit):
             return math.nan
         return self.f_test(np.eye(len(self.params))[slopes]).fvalue
 
-    def spread(self, whitened: Floats) -> Floats:
-        spread = whitened @ self._meat_root.T
-        if len(self.pinned):
-            reliance = np.abs(whitened @ self._pinned_rows.T).max(axis=1)
-            spread[reliance > 1e-7 * np.abs(whitened).max(axis=1)] = np.nan
-        if self._unclustered_root is not None:
-            spread[lengths(spread) < 1e-8 * lengths(whitened @ self._unclustered_root.T)] = np.nan
-        return spread
-
 
 def _root(scores: Floats) -> Floats:
     """A triangle with the same cross-products."""
     factor, own = factorize(scores, np.zeros(len(scores)), False), slice(1, scores.shape[1] + 1)
-    return factor.triangle[own, own] / factor.frame[SCALE, own]
+    return factor.triangle[own, own] / factor.frame.scale[own]
 
 
 def _scores(fit: Fit, power: float) -> tuple[Floats, Ints, Floats]:

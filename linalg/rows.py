@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linalg.blocks import BLOCK_ROWS
-from linalg.simd import Floats, padded
-from linalg.threads import parallel_map
+from linalg.compiled import Floats, padded, parallel_map
 
 Result = TypeVar("Result")
 Slab: TypeAlias = tuple[Floats, Floats, Floats]  # X, y, and the weights or an empty array

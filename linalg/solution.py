@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linalg.compensated import add, two_sum
+from linalg.compiled import EPSILON, Floats
 from linalg.factor import Factor, factor_rows, new_square
 from linalg.precise import (
     add_precise_cross_products,
@@ -15,17 +16,7 @@ from linalg.precise import (
     precise_invert,
 )
 from linalg.rows import Rows
-from linalg.simd import Floats
-from linalg.triangle import (
-    COEFFICIENT,
-    COEFFICIENT_LOW,
-    EPSILON,
-    KEPT,
-    NORM,
-    VARIANCE,
-    invert,
-    leave_frame,
-)
+from linalg.triangle import Table, invert, leave_frame
 
 # Past this condition (a variance inflation factor of 40,000) standard errors lose their 13th digit.
 _MAX_CONDITION = 200.0
@@ -39,7 +30,7 @@ class Solution:
     """A solved factor. `triangle.py` explains the table and the root; norms are in the frame."""
 
     factor: Factor
-    table: Floats
+    table: Table
     root: Floats
     R: Floats  # the triangle, with aliased columns rotated away
     rank: int
@@ -54,21 +45,21 @@ class Solution:
     @property
     def coefficients(self) -> Floats:
         """In the frame, as double-double numbers; zero where aliased."""
-        return self.table[COEFFICIENT : COEFFICIENT_LOW + 1]
+        return self.table.coefficient
 
     @property
     def kept(self) -> np.ndarray:
         """The numbers of the columns of [1 X] that are not aliased."""
-        return np.flatnonzero(self.table[KEPT])
+        return np.flatnonzero(self.table.kept)
 
     def update_parameters(self) -> None:
-        self.table[VARIANCE] = 0.0
+        self.table.variance[:] = 0.0
         self.condition, self.residual_error, self.error, self.error_above_noise = leave_frame(
             self.factor.frame, self.table, self.root, self.residual_norm
         )
 
 
-def solve_factor(factor: Factor, table: Floats | None = None) -> Solution:
+def solve_factor(factor: Factor, table: Table | None = None) -> Solution:
     table = factor.measure()[0] if table is None else table
     R, root = factor.triangle.copy(), new_square(factor.columns + 2)
     solution = Solution(factor, table, root, R, *invert(R, factor.frame, table, root))
@@ -115,7 +106,7 @@ def residuals(rows: Rows, solution: Solution) -> Floats:
 
 
 def _estimated_error(solution: Solution, method: str, rows: Rows) -> float:
-    if solution.table[NORM, -1] == 0:
+    if solution.table.norm[-1] == 0:
         return 0.0  # y is constant, and its fit exact
     if method == "normal":
         return EPSILON * max(solution.error * solution.condition, solution.residual_error**2)
@@ -157,7 +148,7 @@ def _solve_precisely(rows: Rows, factor: Factor) -> Solution:
     triangle[:size, :size] = R[0]
     solution = solve_factor(replace(factor, triangle=triangle))
 
-    aliased = np.flatnonzero(solution.table[KEPT, :last] == 0)
+    aliased = np.flatnonzero(solution.table.kept[:last] == 0)
     if gram[0, aliased, aliased].any():
         R = gram
         R[:, aliased] = R[:, :, aliased] = 0.0
@@ -176,7 +167,7 @@ def _residual_products(rows: Rows, solution: Solution, out: Floats | None = None
     residuals = np.empty(0) if out is None else out
 
     def accumulate(segment: range) -> Floats:
-        block, products = new_precise_block(frame.shape[1]), np.zeros((2, 1, frame.shape[1]))
+        block, products = new_precise_block(len(frame.shift)), np.zeros((2, 1, len(frame.shift)))
         for start, slab in zip(segment[:: rows.slab_rows], rows.slabs(segment), strict=True):
             part = residuals[start : start + len(slab[1])]
             add_residual_products(*slab, frame, block, solution.coefficients, products, part)

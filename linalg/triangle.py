@@ -4,19 +4,32 @@ Everything here is in the triangle's frame (shifted and scaled) until `leave_fra
 The *root* is the transposed inverse: its row j is column j of R⁻¹, so root'root is (X'X)⁻¹.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from linalg.blocks import SCALE, SHIFT
+from linalg.blocks import Frame
 from linalg.compensated import add, multiply
-from linalg.jit import helper, inline, kernel
-from linalg.simd import LANES, Floats, fma, load, store
+from linalg.compiled import EPSILON, LANES, Floats, fma, helper, inline, kernel, load, store
 
-EPSILON = 2.0**-52
 RANK_TOLERANCE = 1e-13  # hundreds of times the factorisation's own rounding error
 
-# Rows of a `table`, which has a column for each column of the triangle.
-NORM, NOISE, KEPT, COEFFICIENT, COEFFICIENT_LOW, VARIANCE, PARAM, UNIT_BSE = range(8)
-TABLE_ROWS = 8
+
+class Table(NamedTuple):
+    """An entry for each column of the triangle."""
+
+    norm: Floats
+    noise: Floats  # how far rounding alone may have moved it
+    kept: Floats  # 1, or 0 if it is aliased
+    variance: Floats  # of its coefficient in the frame, for errors of unit variance
+    param: Floats  # in the user's units, as is the next
+    unit_bse: Floats
+    coefficient: Floats  # in the frame: the high parts of double-double numbers, then the low
+
+
+def new_table(size: int) -> Table:
+    rows = np.zeros((8, size))
+    return Table(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6:])
 
 
 @inline
@@ -41,57 +54,57 @@ def _subtract_four_rows(target: Floats, j: int, R: Floats, k: int, start: int, s
 
 
 @kernel
-def measure_columns(R: Floats, frame: Floats, table: Floats) -> bool:
+def measure_columns(R: Floats, frame: Frame, table: Table) -> bool:
     """Find each column's norm, and its noise: how far rounding alone may have moved it.
 
     The noise includes the rounding of the stored values themselves, so that x and x + 273.15
     are dependent. Returns whether all the norms are far from overflow and underflow.
     """
-    size = frame.shape[1]
+    size = len(frame.shift)
     for i in range(size):
         for j in range(i, size):
-            table[NORM, j] += R[i, j] * R[i, j]
-    root_weight = R[0, 0] / frame[SCALE, 0] if frame[SCALE, 0] else 0.0
+            table.norm[j] += R[i, j] * R[i, j]
+    root_weight = R[0, 0] / frame.scale[0] if frame.scale[0] else 0.0
     in_range = True
     for j in range(size):
-        norm = table[NORM, j] = np.sqrt(table[NORM, j])
-        offset = abs(root_weight * frame[SCALE, j] * frame[SHIFT, j] + R[0, j])
-        table[NOISE, j] = RANK_TOLERANCE * norm + EPSILON * offset
-        in_range &= 1e-60 < norm < 1e60 or frame[SCALE, j] == 0
+        norm = table.norm[j] = np.sqrt(table.norm[j])
+        offset = abs(root_weight * frame.scale[j] * frame.shift[j] + R[0, j])
+        table.noise[j] = RANK_TOLERANCE * norm + EPSILON * offset
+        in_range &= 1e-60 < norm < 1e60 or frame.scale[j] == 0
     return in_range
 
 
 @kernel
-def invert(R: Floats, frame: Floats, table: Floats, root: Floats) -> tuple[int, float, float]:
+def invert(R: Floats, frame: Frame, table: Table, root: Floats) -> tuple[int, float, float]:
     """Fill `root` and the coefficients; return the rank, and the explained and residual norms.
 
     A column is aliased when the earlier ones explain it to within their noise and its own.
     Its row of R is then rotated away, and its row of `root` holds minus its coefficients on
     those columns. The last column of `root` is the intercept's, outside the frame.
     """
-    last = frame.shape[1] - 1
+    last = len(frame.shift) - 1
     rank, explained = 0, 0.0
     for j in range(last + 1):
         subtract_earlier_rows(root, j, R, last + 1, True)
         if j == last:
             break
-        noise = table[NOISE, j] ** 2
+        noise = table.noise[j] ** 2
         for k in range(j):
-            noise += (root[j, k] * table[NOISE, k]) ** 2
+            noise += (root[j, k] * table.noise[k]) ** 2
         root[j, j] = 1.0
         if R[j, j] ** 2 <= noise:
             _rotate_away(R, j, last + 1)
             continue
-        table[KEPT, j] = 1.0
+        table.kept[j] = 1.0
         rank += 1
         explained += R[j, last] ** 2 if j else 0.0
         for k in range(j + 1):
             root[j, k] /= R[j, j]
     for j in range(last):
-        table[COEFFICIENT, j] = -root[last, j]
-        root[j, last] = root[j, 0] * frame[SCALE, 0]
+        table.coefficient[0, j] = -root[last, j]
+        root[j, last] = root[j, 0] * frame.scale[0]
         for k in range(1, j + 1):
-            root[j, last] -= root[j, k] * frame[SCALE, k] * frame[SHIFT, k]
+            root[j, last] -= root[j, k] * frame.scale[k] * frame.shift[k]
     return rank, np.sqrt(explained), abs(R[last, last])
 
 
@@ -111,7 +124,7 @@ def _rotate_away(R: Floats, row: int, size: int) -> None:
 
 @kernel
 def leave_frame(
-    frame: Floats, table: Floats, root: Floats, residual: float
+    frame: Frame, table: Table, root: Floats, residual: float
 ) -> tuple[float, float, float, float]:
     """Fill in the parameters and their standard errors for unit variance, in the user's units.
 
@@ -120,32 +133,32 @@ def leave_frame(
     norm; in the worst parameter; and in the worst parameter when one that is smaller than
     the noise is measured against the noise.
     """
-    last = frame.shape[1] - 1
+    last = len(frame.shift) - 1
     for i in range(last):
         for j in range(last + 1):
-            table[VARIANCE, j] += table[KEPT, i] * root[i, j] ** 2
-    condition, reach = 1.0, table[NORM, last]
-    intercept = multiply(_coefficient(table, 0), (frame[SCALE, 0], 0.0))
+            table.variance[j] += table.kept[i] * root[i, j] ** 2
+    condition, reach = 1.0, table.norm[last]
+    intercept = multiply(_coefficient(table, 0), (frame.scale[0], 0.0))
     for j in range(1, last):
-        slope = multiply(_coefficient(table, j), (frame[SCALE, j], 0.0))
-        intercept = add(intercept, multiply(slope, (-frame[SHIFT, j], 0.0)))
-        table[PARAM, j] = slope[0] / frame[SCALE, last]
-        table[UNIT_BSE, j] = np.sqrt(table[VARIANCE, j]) * frame[SCALE, j]
-        condition = max(condition, np.sqrt(table[VARIANCE, j]) * table[NORM, j])
-        reach = np.hypot(reach, table[COEFFICIENT, j] * table[NORM, j])
-    intercept = add(intercept, (frame[SHIFT, last] * frame[SCALE, last], 0.0))
-    table[PARAM, 0] = intercept[0] / frame[SCALE, last]
-    table[UNIT_BSE, 0] = np.sqrt(table[VARIANCE, last])
+        slope = multiply(_coefficient(table, j), (frame.scale[j], 0.0))
+        intercept = add(intercept, multiply(slope, (-frame.shift[j], 0.0)))
+        table.param[j] = slope[0] / frame.scale[last]
+        table.unit_bse[j] = np.sqrt(table.variance[j]) * frame.scale[j]
+        condition = max(condition, np.sqrt(table.variance[j]) * table.norm[j])
+        reach = np.hypot(reach, table.coefficient[0, j] * table.norm[j])
+    intercept = add(intercept, (frame.shift[last] * frame.scale[last], 0.0))
+    table.param[0] = intercept[0] / frame.scale[last]
+    table.unit_bse[0] = np.sqrt(table.variance[last])
     smallest = np.inf  # parameter, as the length of the fitted vector that it alone explains
     for j in range(last):
-        if table[KEPT, j]:
-            smallest = min(smallest, abs(table[PARAM, j]) * frame[SCALE, last] / table[UNIT_BSE, j])
+        if table.kept[j]:
+            smallest = min(smallest, abs(table.param[j]) * frame.scale[last] / table.unit_bse[j])
         else:
-            table[PARAM, j] = table[UNIT_BSE, j] = np.nan
+            table.param[j] = table.unit_bse[j] = np.nan
     error = reach + condition * residual
     return condition, reach / residual, error / smallest, error / max(smallest, residual)
 
 
 @inline
-def _coefficient(table: Floats, j: int) -> tuple[float, float]:
-    return table[COEFFICIENT, j], table[COEFFICIENT_LOW, j]
+def _coefficient(table: Table, j: int) -> tuple[float, float]:
+    return table.coefficient[0, j], table.coefficient[1, j]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from linalg import RankWarning
-    from linalg.residual_tests import durbin_watson, het_breuschpagan, jarque_bera
+    from linalg import durbin_watson, het_breuschpagan, jarque_bera
     from olskit import stats
     from olskit.anova import anova_lm, compare
     from olskit.boston import load_boston
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `olskit --help` does not wait for Numba or pandas.
 _MODULES = {
     "linalg": ["RankWarning"],
-    "linalg.residual_tests": ["durbin_watson", "het_breuschpagan", "jarque_bera"],
+    "linalg": ["durbin_watson", "het_breuschpagan", "jarque_bera"],
     "olskit.anova": ["anova_lm", "compare"],
     "olskit.boston": ["load_boston"],
     "olskit.choosing": ["select"],

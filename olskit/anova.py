@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import linalg
-from linalg.fit import f_tail
-from linalg.regression import quiet_ols
+from linalg import f_tail
+from linalg import quiet_ols
 from olskit.design import Design
 from olskit.formula import Term
 from olskit.messages import note

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import linalg
-from linalg.residual_tests import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
+from linalg import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
 from olskit.design import Design
 from olskit.formula import quoted
 from olskit.messages import p_value

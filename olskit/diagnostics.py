@@ -8,7 +8,7 @@ from scipy import special
 
 import linalg
 from linalg import influence
-from linalg.regression import quiet_ols
+from linalg import quiet_ols
 
 
 class Influence:

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import linalg
 import selection
-from linalg.regression import describe_aliasing, quiet_ols
-from linalg.rows import as_vector
+from linalg import describe_aliasing, quiet_ols
+from linalg import as_vector
 
 
 class _LinearRegressor(RegressorMixin, BaseEstimator):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linalg.fit import check_alpha
-from linalg.refits import bootstrap_params
+from linalg import check_alpha
+from linalg import bootstrap_params
 from olskit.messages import find_column, listing, note
 from olskit.model import ols
 from olskit.results import Results

@@ -9,9 +9,9 @@ import pandas as pd
 
 import linalg
 from linalg import metrics
-from linalg.fit import FTest, t_interval
-from linalg.regression import describe_aliasing, quiet_ols
-from linalg.robust import RobustFit
+from linalg import FTest, t_interval
+from linalg import describe_aliasing, quiet_ols
+from linalg import RobustFit
 from olskit.assumptions import Assumptions, check_assumptions
 from olskit.claims import read_claims
 from olskit.design import Design, as_frame, checked_weights, per_row

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from linalg.residual_tests import durbin_watson, jarque_bera
+from linalg import durbin_watson, jarque_bera
 from olskit.assumptions import weighted_resid
 from olskit.formula.levels import as_shown
 from olskit.messages import counted, listing, printable

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from linalg import metrics
-from linalg.influence import Influence
-from linalg.refits import held_out_resid
-from linalg.regression import quiet_ols
+from linalg import Influence
+from linalg import held_out_resid
+from linalg import quiet_ols
 from olskit.design import Design, as_frame, read_formula
 from olskit.formula.expressions import column
 from olskit.formula.kinds import column_of

@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg.jit import inline, kernel
-from linalg.simd import (
+from linalg.compiled import (
+    EPSILON,
     LANES,
     Floats,
     Ints,
     Pack,
     aligned_zeros,
     fma,
+    inline,
+    kernel,
     load,
     padded,
     splat,
     store,
     total,
 )
-from linalg.triangle import EPSILON
 from selection.basis import (
     Basis,
     enter,

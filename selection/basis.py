@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg.jit import helper, inline, kernel
-from linalg.simd import (
+from linalg.compiled import (
     LANES,
     Floats,
     Ints,
     aligned_zeros,
     fma,
+    helper,
     if_above,
+    inline,
+    kernel,
     lane_numbers,
     load,
     splat,

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linalg.jit import helper, inline, kernel
-from linalg.simd import Floats, Ints
+from linalg.compiled import Floats, Ints, helper, inline, kernel
 from selection.basis import Basis, enter, residual_square, start_basis
 from selection.columns import Columns
 from selection.groups import COLUMNS, FREE, IN, Groups, is_demanded, listed

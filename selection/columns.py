@@ -11,11 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import linalg
-from linalg.factor import unit_scales
-from linalg.rows import Rows
-from linalg.simd import Floats, Ints, aligned_zeros, padded
-from linalg.streaming import is_dask
-from linalg.triangle import EPSILON, NOISE, NORM, RANK_TOLERANCE
+from linalg import RANK_TOLERANCE, Rows, is_dask, unit_scales
+from linalg.compiled import EPSILON, Floats, Ints, aligned_zeros, padded
 
 RANK_NOISE, ROUNDING = range(2)
 
@@ -61,7 +58,7 @@ def _from_factor(factor: linalg.Factor) -> tuple[Columns, Totals]:
     centred = factor.triangle[1:size, 1:size].T
     dimension = min(factor.columns, factor.nobs - factor.intercept)
     ends = np.arange(1, size)
-    columns, norm = _normalise(centred, ends, table[NOISE, 1:], table[NORM, 1:], dimension)
+    columns, norm = _normalise(centred, ends, table.noise[1:], table.norm[1:], dimension)
     norm /= factor.y_scale
     return columns, Totals(norm, factor.nobs, factor.intercept, factor.log_weight_sum)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalg.threads import thread_count
+from linalg.compiled import thread_count
 from selection.board import RANK, SCORE, SSR, Board, merge_boards, new_board
 from selection.explorer import Explorer, Node
 from selection.groups import GroupSpec, Requirements

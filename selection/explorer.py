@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg.simd import padded
+from linalg.compiled import padded
 from selection.anchor import (
     PRODUCT,
     Projection,

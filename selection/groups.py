@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from linalg.jit import inline
-from linalg.simd import Ints
+from linalg.compiled import Ints, inline
 
 FREE, IN, OUT = range(3)
 GroupSpec: TypeAlias = (

@@ -6,20 +6,21 @@ the closer a pair is to collinear, the more is taken off for rounding.
 
 import numpy as np
 
-from linalg.jit import inline, kernel
-from linalg.simd import (
+from linalg.compiled import (
+    EPSILON,
     LANES,
     Floats,
     aligned_zeros,
     fma,
     if_above,
+    inline,
+    kernel,
     lane_numbers,
     largest,
     load,
     splat,
     store,
 )
-from linalg.triangle import EPSILON
 from selection.anchor import ESTIMATE, FUZZ, NORM, PRODUCT, Anchor, Projection
 from selection.board import CEILING, Board, Judge, State, offer_additions
 from selection.groups import FREE, IN

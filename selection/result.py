@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linalg import criteria
-from linalg.simd import Floats
+from linalg.compiled import Floats
 from selection.board import PERFECT
 from selection.problem import Problem
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg.simd import Floats
+from linalg.compiled import Floats
 from selection.board import CEILING, SSR, Board, Judge, State, merge_boards, offer_subset
 from selection.explorer import Explorer, Node
 from selection.groups import IN

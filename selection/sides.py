@@ -10,8 +10,7 @@ the next DIAGONAL and VECTOR. So it costs a few dozen vector instructions, and u
 
 import numpy as np
 
-from linalg.jit import inline
-from linalg.simd import LANES, Floats, Pack, aligned_zeros, fma, load, padded, store
+from linalg.compiled import LANES, Floats, Pack, aligned_zeros, fma, inline, load, padded, store
 
 MATRIX, ROW, DIAGONAL, VECTOR = range(4)
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalg.jit import kernel
-from linalg.simd import Floats, aligned_zeros
+from linalg.compiled import Floats, aligned_zeros, kernel
 from selection.basis import GrowingFit, new_basis
 from selection.board import PERFECT
 from selection.columns import Columns

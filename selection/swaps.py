@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from linalg.jit import helper, inline, kernel
-from linalg.simd import (
+from linalg.compiled import (
     LANES,
     Floats,
     Pack,
     aligned_zeros,
     fma,
+    helper,
     if_above,
+    inline,
+    kernel,
     largest,
     load,
     padded,

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg.jit import inline, kernel
-from linalg.simd import (
+from linalg.compiled import (
     LANES,
     Floats,
     Ints,
     aligned_zeros,
     fma,
     if_above,
+    inline,
+    kernel,
     label_of,
     labelled,
     largest,

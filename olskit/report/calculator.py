@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linalg.fit import t_interval
+from linalg import t_interval
 from olskit.design import Design
 from olskit.figures import is_categorical, typical_row
 from olskit.formula.coding import Encoder, Part

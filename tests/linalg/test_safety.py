@@ -91,7 +91,7 @@ def test_kernels_run_with_the_jit_off():
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
 def test_a_truncated_cache_file_is_compiled_again(tmp_path, pattern):
     (script := tmp_path / "script.py").write_text(
-        "from linalg.jit import kernel\n@kernel\ndef run(): return 7\nprint(run())"
+        "from linalg.compiled import kernel\n@kernel\ndef run(): return 7\nprint(run())"
     )
     environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path)}
     python(script, env=environment)
@@ -101,14 +101,20 @@ def test_a_truncated_cache_file_is_compiled_again(tmp_path, pattern):
     assert cached.stat().st_size > 30
 
 
-def test_editing_a_callee_in_another_file_renews_the_cache(tmp_path):
-    (tmp_path / "caller.py").write_text(
-        "from linalg.jit import kernel\nfrom callee import value\n"
+@pytest.mark.parametrize("callee", ["callee", "top.callee", "top.inner.callee", "top.other.callee"])
+def test_editing_a_callee_in_another_file_renews_the_cache(tmp_path, callee):
+    for folder in ("top", "top/inner", "top/other"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "__init__.py").touch()
+    caller = "top.inner.caller" if "." in callee else "caller"
+    (tmp_path / f"{caller.replace('.', '/')}.py").write_text(
+        f"from linalg.compiled import kernel\nfrom {callee} import value\n"
         "@kernel\ndef run(): return value()\nprint(run())"
     )
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     for number in (1, 2):
-        (tmp_path / "callee.py").write_text(
-            f"from linalg.jit import helper\n@helper\ndef value(): return {number}"
+        (tmp_path / f"{callee.replace('.', '/')}.py").write_text(
+            f"from linalg.compiled import helper\n@helper\ndef value(): return {number}"
         )
-        result = python("-B", tmp_path / "caller.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+        result = python("-B", "-c", f"import {caller}", cwd=tmp_path, env=environment)
         assert result.stdout == f"{number}\n"

@@ -6,6 +6,7 @@ the reference counting that otherwise dominates short calls, and much compile ti
 
 import functools
 import hashlib
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,8 @@ from numba.extending import lower_builtin
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SHARED = ("jit.py", "simd.py")  # all that kernels may use from another package
+_IMPORT = re.compile(rb"^(?:from|import) ([\w.]+)", re.MULTILINE)
+_LIBRARY = __name__.partition(".")[0]
 
 
 class _Cache(caching.FunctionCache):
@@ -44,7 +46,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
     # Numba notices edits to the kernel's own file only. Its cache files are named after the
     # function, so a digest in the name keeps a kernel from running a stale callee.
-    function.__qualname__ += "_" + _source_digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = numba.njit(function, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # no cache folder is writable
@@ -133,12 +135,18 @@ def _callee(function: F, **options: Any) -> F:
 
 
 @functools.cache
-def _source_digest(package: Path) -> str:
-    """A digest of all the source that a kernel in `package` can call."""
-    sources = (path.read_bytes() for path in sorted(package.glob("*.py")))
-    kernels = [source for source in sources if b"from linalg.jit import" in source]
-    shared = [Path(__file__).with_name(name).read_bytes() for name in _SHARED]
-    return hashlib.sha256(b"".join(kernels + shared)).hexdigest()[:8]
+def _source_digest(name: str) -> str:
+    """A digest of a module, and of all that it imports from its own project, however nested."""
+    root = Path(sys.modules[name].__file__ or "").parents[name.count(".")]
+    digest, modules = hashlib.sha256(), [name]
+    for module in modules:  # grows as it is read
+        digest.update(source := Path(sys.modules[module].__file__ or "").read_bytes())
+        for other in map(bytes.decode, _IMPORT.findall(source)):
+            is_beside = getattr(sys.modules.get(other), "__file__", "") == str(root / f"{other}.py")
+            is_ours = is_beside or other.partition(".")[0] in (name.partition(".")[0], _LIBRARY)
+            if is_ours and other in sys.modules and other not in modules:
+                modules.append(other)
+    return digest.hexdigest()[:8]
 
 
 class _Announcer(event.Listener):

@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 
-from linalg.jit import declare, inline
+from linalg.compiled.jit import declare, inline
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -27,6 +27,7 @@ Pack: TypeAlias = Any
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 LANES = 8 if "+avx512f" in _FEATURES else 4
 LABEL_BITS = 0xFFFF
+EPSILON = 2.0**-52
 
 
 @inline
@@ -36,7 +37,8 @@ def padded(count: int, multiple: int = LANES) -> int:
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no pack straddles two."""
-    size = math.prod(shape)
+    if (size := math.prod(shape)) < 1024:
+        return np.zeros(shape)  # aligning it would cost more than it saves
     memory = np.zeros(size + 7)
     start = -memory.ctypes.data // 8 % 8
     return memory[start : start + size].reshape(shape)

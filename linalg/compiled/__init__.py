@@ -1,0 +1,32 @@
+"""What kernels are written with. Nothing outside this folder knows Numba's internals."""
+
+from linalg.compiled.jit import announce_compilation, helper, inline, kernel, row_kernel
+from linalg.compiled.simd import (
+    EPSILON,
+    LANES,
+    Floats,
+    Ints,
+    Pack,
+    aligned_zeros,
+    fma,
+    if_above,
+    label_of,
+    labelled,
+    lane_numbers,
+    largest,
+    load,
+    load_down,
+    padded,
+    product_error,
+    splat,
+    store,
+    total,
+)  # fmt: skip
+from linalg.compiled.threads import parallel_map, thread_count
+
+__all__ = [
+    "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "announce_compilation", "fma",
+    "helper", "if_above", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest",
+    "load", "load_down", "padded", "parallel_map", "product_error", "row_kernel", "splat", "store",
+    "thread_count", "total",
+]  # fmt: skip
