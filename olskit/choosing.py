@@ -28,8 +28,8 @@ from olskit.validation import (
     score,
     training_means,
 )
-from selection.problem import check_count
-from selection.result import CRITERIA, best_of
+from selection import check_count
+from selection import CRITERIA, best_of
 
 LABELS = {
     "aic": "AIC",

@@ -12,7 +12,7 @@ from olskit.messages import find_column, listing, note
 from olskit.model import ols
 from olskit.results import Results
 from olskit.summary import html_notes, html_table, text_notes, text_table
-from selection.problem import check_count
+from selection import check_count
 
 MAX_DRAWS = 10**8  # resamples x coefficients
 

@@ -8,7 +8,7 @@ import numpy as np
 import selection
 from olskit.design import Design
 from olskit.formula import Term
-from selection.problem import check_time_limit
+from selection import check_time_limit
 
 METHODS: dict[str, Callable[..., selection.SearchResult]] = {
     "exact": selection.best_subsets,
@@ -86,9 +86,9 @@ class TermSearch:
             if progress:
                 progress(state)
 
+        options["criterion"] = criterion
         if self.method == "exact":
             options |= {
-                "criterion": criterion,
                 "time_limit": budget.share(searches),
                 "progress": report,
             }

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from selection.basis import GrowingFit, is_clearly_independent, new_basis
-from selection.board import Judge, State
-from selection.columns import RANK_NOISE, reduce_data
-from selection.groups import IN, Constraints, GroupSpec, Requirements
+from selection.constraints import IN, Constraints, GroupSpec, Requirements, State
+from selection.reduced_data import reduce_data
+from selection.refits import GrowingFit, Judge, idle_group, new_judge
+from selection.subset_qr import is_clearly_independent, new_basis
 
 
 class Problem:
@@ -30,13 +30,15 @@ class Problem:
         self.width = len(self.columns.ends) - 1
         self.constraints = constraints = Constraints(self.width, groups, keep, requires)
         self.count = len(constraints.labels)
-        for group, members in enumerate(constraints.columns):
-            if len(members) > 1:  # such as a full set of dummies
-                constraints.columns[group] = self.independent(members) or members[:1]
+        if not constraints.plain and self.may_be_singular:
+            basis = new_basis(self.columns)
+            for members in constraints.columns:
+                if len(members) > 1:  # such as a full set of dummies
+                    members[:] = GrowingFit(self.columns, members, basis).add(members) or members[:1]
         self.groups = constraints.pack()
 
     def new_judge(self) -> Judge:
-        return Judge(self.columns, self.groups, new_basis(self.columns))
+        return new_judge(self.columns, self.groups)
 
     def state_of(self, groups: Iterable[int]) -> State:
         state = np.zeros(self.count, np.int8)
@@ -52,16 +54,21 @@ class Problem:
 
     def without_idle(self, groups: list[int], rank: int) -> list[int]:
         """Groups of this rank, less any that adds nothing and that nothing demands."""
-        if rank < len(self.columns_of(groups)):
-            for idle in sorted(self.constraints.removable(groups), reverse=True):
-                others = [group for group in groups if group != idle]
-                if len(self.independent(self.columns_of(others))) == rank:
-                    return self.without_idle(others, rank)
+        while rank < len(self.columns_of(groups)):
+            if (idle := idle_group(self._judge, self.state_of(groups))) < 0:
+                break
+            groups = [group for group in groups if group != idle]
         return groups
 
-    @property
+    @cached_property
+    def _judge(self) -> Judge:
+        return self.new_judge()
+
+    @cached_property
     def demandable(self) -> int:
         """How many groups may be in a subset without adding to its rank."""
+        if self.constraints.plain:
+            return len(self.constraints.kept)
         return self.count - len(self.constraints.removable(range(self.count)))
 
     @property
@@ -71,7 +78,7 @@ class Problem:
         if columns.dimension < self.width:
             return True
         pivots = np.abs(columns.vectors.diagonal()[: self.width])
-        return not is_clearly_independent(pivots, columns.errors[RANK_NOISE, :-1]).all()
+        return not is_clearly_independent(pivots, columns.noise[:-1]).all()
 
     def rank_up_to(self, limit: int) -> int:
         for count in (min(limit + 8, self.width), self.width):  # the first few often settle it
@@ -82,6 +89,8 @@ class Problem:
     @cached_property
     def full_model(self) -> tuple[int, float]:
         """The rank and the SSR, as a fraction of the total, with every column in."""
+        if not self.may_be_singular:
+            return self.width, float(self.columns.vectors[-1, self.width] ** 2)
         everything = list(range(self.width))
         fit = GrowingFit(self.columns, everything)
         return len(fit.add(everything)), fit.ssr

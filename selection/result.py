@@ -4,14 +4,9 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from linalg import criteria
-from linalg.compiled import Floats
-from selection.board import PERFECT
 from selection.problem import Problem
-
-CRITERIA = ("aic", "aicc", "bic", "cp", "rsquared_adj")
+from selection.scoring import check_criterion, new_scoring, score_of
 
 
 @dataclass(frozen=True)
@@ -81,31 +76,6 @@ def new_subset(problem: Problem, groups: list[int], unexplained: float, rank: in
     return Subset(tuple(sorted(columns)), labels, ssr, rsquared, unexplained, problem)
 
 
-def check_criterion(name: str) -> str:
-    if not isinstance(name, str) or name.lower() not in CRITERIA:
-        raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {name!r}")
-    return name.lower()
-
-
-def criterion_scores(problem: Problem, criterion: str, ranks: int) -> tuple[Floats, Floats]:
-    """For ranks from 0 up: SSR * multiplier + addend puts subsets in the criterion's order.
-
-    The arrays stop early at a rank where the criterion is undefined.
-    """
-    nobs = problem.totals.nobs
-    rank = np.arange(problem.totals.intercept, min(ranks + problem.totals.intercept + 1, nobs))
-    if criterion == "cp":
-        if math.isnan(problem.full_variance):
-            raise ValueError("Cp needs more rows than columns, to estimate the error variance")
-        variance = problem.full_variance if problem.full_model[1] > PERFECT else 0.0
-        return np.ones(len(rank)), 2.0 * rank * variance
-    if criterion == "rsquared_adj":
-        return nobs / (nobs - rank), np.zeros(len(rank))
-    exponents = np.array([criteria.penalty(criterion, int(k), nobs) / nobs for k in rank])
-    multipliers = np.exp(exponents[exponents < 600])
-    return multipliers, np.zeros(len(multipliers))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class SearchResult(Mapping[int, Subset]):
     """The best subset found at each size: `found[3]` has three columns, or three groups.
@@ -121,6 +91,7 @@ class SearchResult(Mapping[int, Subset]):
     gap: float = math.nan  # the largest fraction by which a best SSR might still fall
     criterion: str | None = None  # what the search was for, if not every size
     interrupted: bool = False
+    criterion_gap: float = math.nan  # how much better a model might be, in the criterion's units
 
     def __getitem__(self, size: int) -> Subset:
         return self.ranked(size)[0]
@@ -159,14 +130,12 @@ class SearchResult(Mapping[int, Subset]):
 
 def best_of(subsets: Iterable[Subset], criterion: str) -> Subset:
     """Of those that tie, such as several perfect fits, the smallest."""
-    subsets = sorted(subsets, key=lambda subset: len(subset.columns))
-    multiplier, addend = criterion_scores(subsets[0]._problem, criterion, len(subsets[-1].columns))
-    best, least = None, math.inf
+    subsets = sorted(subsets, key=lambda subset: (len(subset.columns), subset.size))
+    scoring, best, least = new_scoring(subsets[0]._problem, criterion), None, math.inf
     for subset in subsets:
-        if (rank := len(subset.columns)) < len(multiplier):
-            unexplained = subset.unexplained if subset.unexplained > PERFECT else 0.0
-            if (score := unexplained * multiplier[rank] + addend[rank]) < least * (1 - 1e-11):
-                best, least = subset, score
+        score = score_of(scoring, subset.unexplained, len(subset.columns))
+        if score < least * (1 - 1e-11):
+            best, least = subset, score
     if best is None:
         raise ValueError(f"there are too few rows to compute {criterion} for any subset")
     return best

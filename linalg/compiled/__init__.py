@@ -1,6 +1,6 @@
 """What kernels are written with. Nothing outside this folder knows Numba's internals."""
 
-from linalg.compiled.jit import announce_compilation, helper, inline, kernel, row_kernel
+from linalg.compiled.jit import announce_compilation, helper, inline, kernel, macro, row_kernel
 from linalg.compiled.simd import (
     EPSILON,
     LANES,
@@ -27,6 +27,6 @@ from linalg.compiled.threads import parallel_map, thread_count
 __all__ = [
     "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "announce_compilation", "fma",
     "helper", "if_above", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest",
-    "load", "load_down", "padded", "parallel_map", "product_error", "row_kernel", "splat", "store",
+    "load", "load_down", "macro", "padded", "parallel_map", "product_error", "row_kernel", "splat", "store",
     "thread_count", "total",
 ]  # fmt: skip

@@ -85,6 +85,11 @@ def inline(function: F) -> F:
     return _callee(function, forceinline=True)
 
 
+def macro(function: F) -> F:
+    """A helper that returns part of an array, which only one pasted in before typing may do."""
+    return cast(F, numba.njit(function, inline="always", **_OPTIONS))
+
+
 def declare(function: Any, signature_of: Callable[..., Any]) -> None:
     """Let kernels call `function` with any argument types for which there is a signature."""
 

@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 import linalg
 import selection
-from selection import scheduler
+from selection.exact import scheduler
 from tests import naive
 
 seeds = st.integers(0, 2**32)

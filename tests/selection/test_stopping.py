@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import selection
-from selection.board import new_board
+from selection.local_search import LocalSearch
 from selection.problem import Problem
-from selection.stepwise import forward_steps
-from selection.swaps import improve
+from selection.scoring import new_scoring
 from tests import naive
 
 
@@ -58,10 +57,11 @@ def test_a_stopped_search_by_criterion_has_an_answer():
 
 def test_local_search_leaves_no_swap_that_helps():
     X, y = correlated(60, 14)
-    problem, proposals = Problem(X, y, None, True, None, [3], None), []
-    path, board = list(forward_steps(problem, 8)), new_board(14, 1, 8, None)
-    list(improve(problem, path, lambda state, _: proposals.append(state), board, False))
-    assert len(proposals) == 8
+    problem = Problem(X, y, None, True, None, [3], None)
+    starts = [problem.state_of(range(3, 3 + size)) for size in range(1, 9)]
+    search = LocalSearch(problem, new_scoring(problem, None), range(9), True, starts)
+    proposals = [state for state in search.run(persist=False) if state is not None]
+    assert len(proposals) >= 8
     for state in proposals:
         inside = set(np.flatnonzero(state))
         swaps = [inside - {i} | {j} for i in inside - {3} for j in set(range(14)) - inside]

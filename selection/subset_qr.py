@@ -24,16 +24,15 @@ from linalg.compiled import (
     store,
     total,
 )
-from selection.columns import RANK_NOISE, Columns
-
-_REFLECTOR, _COEFFICIENTS = range(2)
+from selection.reduced_data import Columns
 
 
 class Basis(NamedTuple):
     work: Floats  # working copies of the vectors, by column number
     queue: Ints  # the columns being worked on; y is always among them
     entered: Ints  # the column that entered at each step
-    spare: Floats
+    reflector: Floats
+    coefficients: Floats  # of the column last passed to `uncertainty`, on those that entered
     cancelled: Ints  # once another thread sets this, long loops give up and leave nonsense
 
 
@@ -41,7 +40,7 @@ def new_basis(columns: Columns) -> Basis:
     count, length = columns.vectors.shape
     numbers = np.zeros((2, count), np.int64)
     work, spare = aligned_zeros(count, length), aligned_zeros(2, length)
-    return Basis(work, numbers[0], numbers[1], spare, np.zeros(1, np.int64))
+    return Basis(work, numbers[0], numbers[1], spare[0], spare[1], np.zeros(1, np.int64))
 
 
 @helper
@@ -66,17 +65,18 @@ def tail_dot(work: Floats, a: int, b: int, steps: int) -> float:
 @helper
 def uncertainty(errors: Floats, basis: Basis, column: int, steps: int) -> float:
     """How far `errors` in a column, and in those that explain it, can move its tail."""
-    work, spare = basis.work, basis.spare
+    work, coefficients = basis.work, basis.coefficients
     for i in range(0, steps, LANES):
-        store(load(work, column, i), spare, _COEFFICIENTS, i)
+        store(load(work, column, i), coefficients, i)
     square = errors[column] * errors[column]
     for step in range(steps - 1, -1, -1):
         other = basis.entered[step]
-        minus = -spare[_COEFFICIENTS, step] / work[other, step]
-        square += (minus * errors[other]) * (minus * errors[other])
+        share = coefficients[step] / work[other, step]
+        square += (share * errors[other]) * (share * errors[other])
         for i in range(0, step, LANES):
-            rest = fma(minus, load(work, other, i), load(spare, _COEFFICIENTS, i))
-            store(rest, spare, _COEFFICIENTS, i)
+            rest = fma(-share, load(work, other, i), load(coefficients, i))
+            store(if_above(step, lane_numbers() + i, rest, load(coefficients, i)), coefficients, i)
+        coefficients[step] = share
     return np.sqrt(square)
 
 
@@ -91,15 +91,15 @@ def is_dependent(columns: Columns, basis: Basis, column: int, steps: int, norm: 
     """Whether a tail of this norm is mere noise, by the rule that `linalg.ols` uses."""
     if steps == columns.dimension:
         return True
-    if is_clearly_independent(norm, columns.errors[RANK_NOISE, column]):
+    if is_clearly_independent(norm, columns.noise[column]):
         return False
-    return norm <= uncertainty(columns.errors[RANK_NOISE], basis, column, steps)
+    return norm <= uncertainty(columns.noise, basis, column, steps)
 
 
 @helper
 def enter(columns: Columns, basis: Basis, position: int, count: int, steps: int) -> bool:
     """Enter a queued column unless it is dependent, and reflect those behind it, y too."""
-    work, spare, column = basis.work, basis.spare, basis.queue[position]
+    work, column = basis.work, basis.queue[position]
     norm = np.sqrt(tail_dot(work, column, column, steps))
     if basis.cancelled[0] or is_dependent(columns, basis, column, steps, norm):
         return False
@@ -111,7 +111,7 @@ def enter(columns: Columns, basis: Basis, position: int, count: int, steps: int)
     for i in range(first, end, LANES):
         place, values = lane_numbers() + i, load(work, column, i)
         reflector = if_above(place, steps, values, head - diagonal)
-        store(if_above(steps, place, 0.0, reflector), spare, _REFLECTOR, i)
+        store(if_above(steps, place, 0.0, reflector), basis.reflector, i)
         store(if_above(steps, place, values, 0.0), work, column, i)
     work[column, steps] = diagonal
     basis.entered[steps] = column
@@ -119,10 +119,10 @@ def enter(columns: Columns, basis: Basis, position: int, count: int, steps: int)
     for later in range(position + 1, count + 1):
         other, dots = basis.queue[later], splat(0.0)
         for i in range(first, end, LANES):
-            dots = fma(load(spare, _REFLECTOR, i), load(work, other, i), dots)
+            dots = fma(load(basis.reflector, i), load(work, other, i), dots)
         multiple = total(dots) * factor
         for i in range(first, end, LANES):
-            store(fma(multiple, load(spare, _REFLECTOR, i), load(work, other, i)), work, other, i)
+            store(fma(multiple, load(basis.reflector, i), load(work, other, i)), work, other, i)
     return True
 
 
@@ -137,56 +137,9 @@ def residual_square(basis: Basis, steps: int) -> float:
     return tail_dot(basis.work, y, y, steps)
 
 
-class GrowingFit:
-    """A fit of y that takes in columns from among `candidates`, a few at a time."""
-
-    def __init__(self, columns: Columns, candidates: list[int]) -> None:
-        self.columns, self.basis = columns, new_basis(columns)
-        self.count, self.used, self.rank = len(candidates), 0, 0
-        self.basis.queue[: self.count + 1] = [*candidates, len(columns.ends) - 1]
-        self.basis.work[[*candidates, -1]] = columns.vectors[[*candidates, -1]]
-
-    @property
-    def ssr(self) -> float:
-        return tail_square(self.basis, -1, self.rank)
-
-    def add(self, columns: list[int]) -> list[int]:
-        """Take in these candidates, and return those that were not dependent."""
-        queue, before = self.basis.queue, self.rank
-        for column in columns:
-            if queue[self.used] != column:
-                queue[np.argmax(queue == column)], queue[self.used] = queue[self.used], column
-            self.rank += _enter(self.columns, self.basis, self.used, self.count, self.rank)
-            self.used += 1
-        return self.basis.entered[before : self.rank].tolist()
-
-    def gains(self) -> Floats:
-        """By how much each column would lower the SSR alone; NaN if it is used or explained."""
-        gains = np.full(len(self.basis.queue) - 1, np.nan)
-        waiting = self.basis.queue[self.used : self.count]
-        _single_gains(self.basis.work, self.columns.errors[RANK_NOISE], waiting, self.rank, gains)
-        return gains
-
-    def joint_gain(self, columns: list[int], trial: Basis) -> float:
-        """By how much these columns would lower the SSR together; NaN if they add nothing."""
-        rows = [*self.basis.entered[: self.rank], *columns, -1]
-        trial.work[rows], trial.entered[:] = self.basis.work[rows], self.basis.entered
-        trial.queue[: len(columns) + 1] = [*columns, len(trial.queue) - 1]
-        rank = self.rank
-        for position in range(len(columns)):
-            rank += _enter(self.columns, trial, position, len(columns), rank)
-        effects = trial.work[-1, self.rank : rank]
-        return float(effects @ effects) if rank > self.rank else np.nan
-
-
 @kernel
-def _enter(columns: Columns, basis: Basis, position: int, count: int, steps: int) -> bool:
-    return enter(columns, basis, position, count, steps)
-
-
-@kernel
-def _single_gains(work: Floats, noise: Floats, waiting: Ints, steps: int, gains: Floats) -> None:
-    for column in waiting:
-        square = tail_dot(work, column, column, steps)
-        if square > noise[column] ** 2:
-            gains[column] = tail_dot(work, column, len(work) - 1, steps) ** 2 / square
+def enter_queued(columns: Columns, basis: Basis, start: int, stop: int, count: int, rank: int) -> int:
+    """Enter these places of a queue of `count`, and return the new rank."""
+    for position in range(start, stop):
+        rank += enter(columns, basis, position, count, rank)
+    return rank

@@ -9,43 +9,61 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from linalg.compiled import Ints, inline
+from linalg.compiled import Ints, inline, macro
 
 FREE, IN, OUT = range(3)
+State: TypeAlias = NDArray[np.int8]  # one of those for each group
 GroupSpec: TypeAlias = (
     Sequence[Hashable] | Sequence[Sequence[int]] | Mapping[Any, Any] | np.ndarray | None
 )
 Requirements: TypeAlias = Mapping[Any, Any] | None
 
-# Three lists for each group: its columns; the groups that come IN with it (itself and all
-# that it requires); and those that go OUT with it (itself and all that require it).
-COLUMNS = 0
+
+class Lists(NamedTuple):
+    """A list for each group, end to end."""
+
+    starts: Ints
+    items: Ints
 
 
 class Groups(NamedTuple):
-    starts: Ints  # list `kind` of a group is items[starts[kind, group] : starts[kind, group + 1]]
-    items: Ints
+    columns: Lists
+    needs: Lists  # itself and all that it requires: they come IN with it
+    needed_by: Lists  # itself and all that require it: they go OUT with it
     kept: Ints  # 1 for a group that every subset must have
 
 
-@inline
-def listed(groups: Groups, kind: int, group: int) -> range:
-    """Positions in `groups.items`; `kind` is COLUMNS, IN or OUT."""
-    return range(groups.starts[kind, group], groups.starts[kind, group + 1])
+@macro
+def listed(lists: Lists, group: int) -> Ints:
+    return lists.items[lists.starts[group] : lists.starts[group + 1]]
 
 
 @inline
-def is_demanded(groups: Groups, state: Any, group: int, so_far: bool) -> bool:
+def is_demanded(groups: Groups, state: State, group: int, so_far: bool) -> bool:
     """Whether the group is kept, or another that is IN (or, `so_far`, FREE) requires it.
 
     Only then may a subset have a group that adds no rank: otherwise it is as good without.
     """
-    for item in listed(groups, OUT, group):
-        other = groups.items[item]
+    for other in listed(groups.needed_by, group):
         if other != group and (state[other] == IN or (so_far and state[other] == FREE)):
             return True
-    return bool(groups.kept[group])
+    return groups.kept[group] > 0
+
+
+@inline
+def is_ready(groups: Groups, state: State, group: int) -> bool:
+    """Whether all that the group requires is IN."""
+    for other in listed(groups.needs, group):
+        if other != group and state[other] != IN:
+            return False
+    return True
+
+
+def pack_lists(lists: list[list[int]]) -> Lists:
+    starts = np.fromiter(itertools.accumulate(map(len, lists), initial=0), np.int64)
+    return Lists(starts, np.fromiter(itertools.chain.from_iterable(lists), np.int64))
 
 
 class Constraints:
@@ -62,13 +80,15 @@ class Constraints:
         for group, needs in enumerate(self.needs):
             for other in needs:
                 self.needed_by[other].append(group)
-        keep = {_column_number(column, count, "keep") for column in _as_list(keep)}
-        forced = [g for g, columns in enumerate(self.columns) if keep and keep & set(columns)]
-        self.kept = self.parents_first({other for group in forced for other in self.needs[group]})
+        self.count = count
+        self.kept = self.covering(keep, "keep")
         self.plain = len(self.labels) == count and not requires
 
-    def parents_first(self, groups: Iterable[int]) -> list[int]:
-        return sorted(groups, key=lambda group: (len(self.needs[group]), group))
+    def covering(self, columns: Iterable[int], name: str) -> list[int]:
+        """The groups that have these columns, and all that they require."""
+        wanted = {_column_number(column, self.count, name) for column in _as_list(columns)}
+        groups = (g for g, own in enumerate(self.columns) if wanted and wanted.intersection(own))
+        return sorted({other for group in groups for other in self.needs[group]})
 
     def removable(self, groups: Iterable[int]) -> list[int]:
         """Those of these groups that neither `keep` nor another of them demands."""
@@ -77,12 +97,9 @@ class Constraints:
         return [group for group in groups if group not in demanded]
 
     def pack(self) -> Groups:
-        lists = (self.columns, self.needs, self.needed_by)
-        ends = np.cumsum([[0, *map(len, kind)] for kind in lists])
-        items = np.fromiter(itertools.chain(*itertools.chain(*lists)), np.int64)
         kept = np.zeros(len(self.labels), np.int64)
         kept[self.kept] = 1
-        return Groups(ends.reshape(3, -1), items, kept)
+        return Groups(pack_lists(self.columns), pack_lists(self.needs), pack_lists(self.needed_by), kept)
 
 
 def _parse_groups(count: int, groups: GroupSpec) -> dict[Hashable, list[int]]:

@@ -14,13 +14,14 @@ import linalg
 from linalg import RANK_TOLERANCE, Rows, is_dask, unit_scales
 from linalg.compiled import EPSILON, Floats, Ints, aligned_zeros, padded
 
-RANK_NOISE, ROUNDING = range(2)
+PERFECT = 1e-27  # a smaller fraction of the total sum of squares is rounding error
 
 
 class Columns(NamedTuple):
     vectors: Floats  # a row for each column of X, then one for y
     ends: Ints  # each vector is zero from here on
-    errors: Floats  # for each vector, its RANK_NOISE and the ROUNDING of our own arithmetic
+    noise: Floats  # a vector that the others explain to within this is dependent
+    rounding: Floats  # how far our own arithmetic may have moved each
     dimension: int  # no subset has a larger rank
 
 
@@ -95,5 +96,4 @@ def _normalise(
     vectors = aligned_zeros(len(centred), padded(centred.shape[1] + 1))
     np.multiply(centred, scale[:, None], out=vectors[:, : centred.shape[1]])
     rounding = 4 * EPSILON * math.sqrt(centred.shape[1] + 16) * uncentred_norms
-    errors = np.array([noise, rounding]) * scale
-    return Columns(vectors, ends, errors, dimension), float(norms[-1])
+    return Columns(vectors, ends, noise * scale, rounding * scale, dimension), float(norms[-1])

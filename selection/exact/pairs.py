@@ -21,9 +21,10 @@ from linalg.compiled import (
     splat,
     store,
 )
-from selection.anchor import ESTIMATE, FUZZ, NORM, PRODUCT, Anchor, Projection
-from selection.board import CEILING, Board, Judge, State, offer_additions
-from selection.groups import FREE, IN
+from selection.constraints import FREE, IN, State
+from selection.exact.incumbents import Board, ceiling_of, offer_additions
+from selection.exact.node_factor import Anchor, Projection
+from selection.refits import Judge
 
 PAIR_ROWS = 4  # slots whose correlations are computed together
 
@@ -42,21 +43,21 @@ def finish(
     anchor: Anchor,
     node: Projection,
     tiles: Floats,
-    level: int,
     singles: bool,
     share: tuple[int, int],
 ) -> None:
     """Try single additions if asked, and every pair whose earlier slot is in the range `share`."""
-    estimates, groups = anchor.slots[ESTIMATE, : node.slots], anchor.group_of
+    estimates, groups = anchor.slots.estimate[: node.slots], anchor.group_of
+    size, rank = node.size, node.rank
     if singles:
         _estimate_singles(anchor, node)
-        offer_additions(judge, board, state, level + 1, estimates, groups)
+        offer_additions(judge, board, state, size + 1, rank + 1, estimates, groups)
     if share[0] < share[1]:
         _fill_tiles(anchor, node, tiles)
     for slot in range(share[0], share[1]):
-        if _estimate_pairs(anchor, node, tiles, slot) <= board.levels[CEILING, level + 2]:
+        if _estimate_pairs(anchor, node, tiles, slot) <= ceiling_of(board, size + 2, rank + 2):
             state[groups[slot]] = IN
-            offer_additions(judge, board, state, level + 2, estimates[slot:], groups[slot:])
+            offer_additions(judge, board, state, size + 2, rank + 2, estimates[slot:], groups[slot:])
             state[groups[slot]] = FREE
 
 
@@ -64,16 +65,16 @@ def finish(
 def _estimate_singles(anchor: Anchor, node: Projection) -> None:
     slots = anchor.slots
     for i in range(0, node.slots, LANES):
-        g = load(slots, PRODUCT, i)
-        slack = (load(slots, FUZZ, i) * 4.0 + _dot_error(anchor)) * node.ssr
-        store(_safe_ssr(node) - g * g - slack, slots, ESTIMATE, i)
+        g = load(slots.product, i)
+        slack = (load(slots.fuzz, i) * 4.0 + _dot_error(anchor)) * node.ssr
+        store(_safe_ssr(node) - g * g - slack, slots.estimate, i)
 
 
 @inline
 def _fill_tiles(anchor: Anchor, node: Projection, tiles: Floats) -> None:
     work = anchor.basis.work
     for slot in range(node.slots):
-        column, scale = anchor.basis.queue[slot], 1.0 / anchor.slots[NORM, slot]
+        column, scale = anchor.basis.queue[slot], 1.0 / anchor.slots.norm[slot]
         for i in range(node.rank, work.shape[1]):
             tiles[slot // LANES, i, slot % LANES] = work[column, i] * scale
 
@@ -87,17 +88,17 @@ def _estimate_pairs(anchor: Anchor, node: Projection, tiles: Floats, slot: int) 
     slots, length = anchor.slots, anchor.basis.work.shape[1]
     if slot % PAIR_ROWS == 0:
         _correlate(tiles, slot, node.rank, length, node.slots)
-    own, own_slack = slots[PRODUCT, slot], 4.0 * slots[FUZZ, slot] + _dot_error(anchor)
+    own, own_slack = slots.product[slot], 4.0 * slots.fuzz[slot] + _dot_error(anchor)
     least = splat(np.inf)
     for i in range(slot - slot % LANES, node.slots, LANES):
-        rho, g = load(tiles, i // LANES, length + slot % PAIR_ROWS, 0), load(slots, PRODUCT, i)
-        slack = fma(load(slots, FUZZ, i), 4.0, own_slack) * node.ssr
+        rho, g = load(tiles, i // LANES, length + slot % PAIR_ROWS, 0), load(slots.product, i)
+        slack = fma(load(slots.fuzz, i), 4.0, own_slack) * node.ssr
         determinant = 1.0 - rho * rho
         determinant = if_above(determinant, 1e-30, determinant, 1e-30)
         gain = (fma(g, fma(rho, -2.0 * own, g), own * own) + slack) / determinant
         estimate = if_above(lane_numbers() + i, slot, _safe_ssr(node) - gain, np.nan)
         estimate = if_above(node.slots, lane_numbers() + i, estimate, np.nan)
-        store(estimate, slots, ESTIMATE, i)
+        store(estimate, slots.estimate, i)
         least = if_above(least, estimate, estimate, least)
     return -largest(0.0 - least)
 

@@ -1,0 +1,266 @@
+"""The branch and bound for single columns at every size: very many nodes, each a few vectors.
+
+A node ranks its free slots. Its first child drops the first, its second child fixes that one
+and drops the next, and so on. Each decision is one step on a side: see `cholesky_steps.py`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import (
+    LANES,
+    Floats,
+    Ints,
+    aligned_zeros,
+    fma,
+    if_above,
+    inline,
+    kernel,
+    label_of,
+    labelled,
+    largest,
+    load,
+    splat,
+    store,
+    total,
+)  # fmt: skip
+from selection.cholesky_steps import Side, changes, eliminate
+from selection.constraints import FREE, IN, OUT, State
+from selection.exact.incumbents import Board, can_improve, offer_additions
+from selection.exact.nodes import OpenNodes, leave_open
+from selection.refits import Judge
+
+_NOBODY = -1
+_GAIN_CREDIT = 0.2  # 0.1 to 0.4 do about as well
+_CHILD = np.dtype([(name, np.int64) for name in ("fixed", "dropped", "low", "high", "slot")])
+_TALLY = np.dtype([(name, np.int64) for name in ("waiting", "depth", "evaluated", "nanoseconds")])
+
+
+class Trail(NamedTuple):
+    pending: np.recarray  # children still to visit: a position, its sizes, and the slot to drop
+    tally: np.recarray
+    decided: Ints  # the slots decided since the anchor, in order
+    is_free: Floats  # this and the next two are by slot
+    cost: Floats
+    key: Floats
+    ranked: Ints  # free slots, most important first
+    least_cost: Floats  # among those up to each place in the ranking
+    fixed_ssr: Floats  # by the number of slots fixed
+    full_ssr: Floats  # by the number dropped
+
+
+class Walk(NamedTuple):
+    board: Board
+    state: State
+    group_of: Ints
+    estimates: Floats
+    forward: Side
+    backward: Side
+    trail: Trail
+    left: OpenNodes
+    size: int  # at the anchor, as is the rank
+    rank: int
+    slots: int
+    width: int  # slots, padded to whole packs
+    eigenvalue: float  # of G, at least; 0 turns off the bounds that need it
+
+
+class Position(NamedTuple):
+    fixed: int  # slots
+    dropped: int
+
+
+def new_trail(side: Side) -> Trail:
+    depth, width = side.rows.shape
+    pending, tally = np.zeros(depth + 1, _CHILD), np.zeros(1, _TALLY)
+    decided, ranked = np.zeros((2, depth), np.int64)
+    is_free, cost, key, least_cost, fixed_ssr, full_ssr = aligned_zeros(6, width + LANES)
+    records = pending.view(np.recarray), tally.view(np.recarray)
+    return Trail(*records, decided, is_free, cost, key, ranked, least_cost, fixed_ssr, full_ssr)
+
+
+@kernel
+def walk(
+    w: Walk, judge: Judge, sizes: tuple[int, int], fixed_ssr: float, full_ssr: float, budget: int
+) -> int:
+    """Search below the anchor, and return how many subsets were evaluated.
+
+    Once `budget` nanoseconds are spent, the pending children are left open. Both SSRs come with
+    the margin for rounding taken off, and so then does every bound.
+    """
+    trail, tally, ceiling = w.trail, w.trail.tally[0], w.board.top
+    trail.fixed_ssr[0], trail.full_ssr[0] = fixed_ssr, full_ssr
+    for slot in range(len(trail.is_free)):
+        trail.is_free[slot] = slot < w.slots
+    tally.waiting = tally.depth = tally.evaluated = tally.nanoseconds = 0
+    _postpone(trail, Position(0, 0), sizes[0], sizes[1], _NOBODY)
+    while tally.waiting and not judge.basis.cancelled[0]:
+        at, low, high = _next_child(w)
+        bound, high = trail.full_ssr[at.dropped], min(high, w.size + w.slots - at.dropped)
+        while high >= low and bound > ceiling[high]:
+            high -= 1
+        if high < low:
+            continue
+        ranked = _rank(w, at, high - w.size - at.fixed + 1)
+        while high >= low and not _is_open(w, at, ranked, high):
+            high -= 1
+        while low < high and not _is_open(w, at, ranked, low):
+            low += 1
+        if high < low:
+            continue
+        if tally.nanoseconds > budget and at.fixed + at.dropped:
+            leave_open(w.left, w.state, low, high, bound, bound, False)
+            continue
+        extra = _descend(w, at, ranked, low, high)
+        if extra:
+            size, rank, estimates = w.size + extra, w.rank + extra, w.estimates[: w.slots]
+            work = offer_additions(judge, w.board, w.state, size, rank, estimates, w.group_of)
+            tally.nanoseconds += work
+    return tally.evaluated
+
+
+@inline
+def _descend(w: Walk, at: Position, ranked: int, low: int, high: int) -> int:
+    """Fix the slots in ranked order, and postpone the child that drops each one.
+
+    Returns 0, or stops early where the fixed slots and one more make candidates, and counts them.
+    """
+    trail, ceiling = w.trail, w.board.top
+    for place in range(ranked + 1):
+        finished = w.size + at.fixed + 1  # one pass over the gains settles this size
+        if low <= finished <= high and _has_candidate(w, at, ceiling[finished]):
+            _postpone(trail, at, finished + 1, high, _NOBODY)
+            return at.fixed + 1
+        low = max(low, finished + 1)
+        if low > high or place == ranked:
+            break
+        slot = trail.ranked[place]
+        bound, first = trail.full_ssr[at.dropped] + trail.cost[slot], low
+        while first <= high and bound > ceiling[first]:
+            first += 1
+        if first <= high:
+            _postpone(trail, at, first, high, slot)
+        _record(w, at, slot, IN)
+        gain = eliminate(w.forward, at.fixed, slot, w.width)
+        trail.fixed_ssr[at.fixed + 1] = trail.fixed_ssr[at.fixed] - gain
+        at = Position(at.fixed + 1, at.dropped)
+    return 0
+
+
+@inline
+def _postpone(trail: Trail, at: Position, low: int, high: int, slot: int) -> None:
+    child = trail.pending[trail.tally[0].waiting]
+    child.fixed, child.dropped, child.low, child.high = at.fixed, at.dropped, low, high
+    child.slot = slot
+    trail.tally[0].waiting += 1
+
+
+@inline
+def _next_child(w: Walk) -> tuple[Position, int, int]:
+    trail, tally = w.trail, w.trail.tally[0]
+    tally.waiting -= 1
+    child = trail.pending[tally.waiting]
+    at = Position(child.fixed, child.dropped)
+    for step in range(at.fixed + at.dropped, tally.depth):
+        w.state[w.group_of[trail.decided[step]]], trail.is_free[trail.decided[step]] = FREE, 1.0
+    tally.depth = at.fixed + at.dropped
+    tally.evaluated += 1
+    tally.nanoseconds += 4 * w.width
+    if child.slot != _NOBODY:
+        _record(w, at, child.slot, OUT)
+        cost = eliminate(w.backward, at.dropped, child.slot, w.width)
+        trail.full_ssr[at.dropped + 1] = trail.full_ssr[at.dropped] + cost
+        at = Position(at.fixed, at.dropped + 1)
+    return at, child.low, child.high
+
+
+@inline
+def _record(w: Walk, at: Position, slot: int, decision: int) -> None:
+    depth = at.fixed + at.dropped
+    w.state[w.group_of[slot]], w.trail.is_free[slot] = decision, 0.0
+    w.trail.decided[depth], w.trail.tally[0].depth = slot, depth + 1
+
+
+@inline
+def _rank(w: Walk, at: Position, wanted: int) -> int:
+    """Rank up to `wanted` free slots, and return how many.
+
+    A slot is important when dropping it costs much, which prunes the branch without it.
+    Some credit for its gain keeps nearly collinear columns from hiding each other's worth.
+    """
+    trail, best = w.trail, splat(-1.0)
+    for i in range(0, w.width, LANES):
+        cost = changes(w.backward, at.dropped, i)
+        importance = fma(changes(w.forward, at.fixed, i), _GAIN_CREDIT, cost)
+        key = if_above(load(trail.is_free, i), 0.0, labelled(importance, i), -1.0)
+        store(cost, trail.cost, i)
+        store(key, trail.key, i)
+        best = if_above(key, best, key, best)
+    place, least = 0, np.inf
+    while place < wanted:
+        top = largest(best)
+        if top < 0:
+            break
+        slot = label_of(top)
+        least = min(least, trail.cost[slot])
+        trail.ranked[place], trail.least_cost[place] = slot, least
+        place += 1
+        best = splat(-1.0)
+        for i in range(0, w.width if place < wanted else 0, LANES):
+            key = if_above(top, load(trail.key, i), load(trail.key, i), -1.0)
+            best = if_above(key, best, key, best)
+    return place
+
+
+@inline
+def _is_open(w: Walk, at: Position, ranked: int, size: int) -> bool:
+    """Whether the bounds leave room for a subset of this size to get on the board."""
+    extra, bound = size - w.size - at.fixed, w.trail.full_ssr[at.dropped]
+    if extra < ranked:
+        # Only `extra` more slots fit, so one of the first `extra + 1` has to go.
+        bound += w.trail.least_cost[extra]
+        if w.eigenvalue > 0 and bound <= w.board.top[size]:
+            bound = max(bound, _sum_bound(w, at, extra))
+    return can_improve(w.board, size, 0, bound, w.state, extra)
+
+
+@inline
+def _sum_bound(w: Walk, at: Position, extra: int) -> float:
+    """With λ below G's eigenvalues, drops cost at least λ Σb² and additions gain at most Σg² / λ.
+
+    Capping the terms at any value bounds the sum of the smallest (or largest) ones without
+    sorting them. The slot at the edge of the ranking gives a cap close to the best.
+    """
+    trail, edge = w.trail, w.trail.ranked[extra]
+    b, g = w.backward.vector[at.dropped], w.forward.vector[at.fixed]
+    b_cap, g_cap = b[edge] * b[edge], g[edge] * g[edge]
+    b_sums = g_sums = splat(0.0)
+    for i in range(0, w.width, LANES):
+        free = load(trail.is_free, i)
+        b_square, g_square = load(b, i) * load(b, i) * free, load(g, i) * load(g, i) * free
+        b_sums += if_above(b_square, b_cap, b_cap, b_square)
+        g_sums += if_above(g_square, g_cap, g_square - g_cap, 0.0)
+    cost = (total(b_sums) - extra * b_cap) * w.eigenvalue
+    gain = (total(g_sums) + extra * g_cap) / w.eigenvalue
+    return max(trail.full_ssr[at.dropped] + cost, trail.fixed_ssr[at.fixed] - gain)
+
+
+@inline
+def _has_candidate(w: Walk, at: Position, ceiling: float) -> bool:
+    """Score the fixed slots plus each free one in turn."""
+    ssr, side, tally = w.trail.fixed_ssr[at.fixed], w.forward, w.trail.tally[0]
+    tally.nanoseconds += 3 * w.width
+    tally.evaluated += w.slots - at.fixed - at.dropped
+    best = splat(-1.0)
+    for i in range(0, w.width, LANES):  # multiplied out, since nearly every scan finds nothing
+        g = load(side.vector, at.fixed, i)
+        excess = fma(load(side.diagonal, at.fixed, i), ceiling - ssr, g * g)
+        excess = if_above(load(w.trail.is_free, i), 0.0, excess, -1.0)
+        best = if_above(excess, best, excess, best)
+    if largest(best) < 0:
+        return False
+    for i in range(0, w.width, LANES):
+        estimate = ssr - changes(side, at.fixed, i)
+        store(if_above(load(w.trail.is_free, i), 0.0, estimate, np.nan), w.estimates, i)
+    return True

@@ -1,0 +1,183 @@
+"""The board: the best subsets so far, and what a newcomer has to beat.
+
+Each size has its own list, unless one list serves for all. Lists are ordered by score and then
+by earliest groups; a list of all sizes puts lower ranks and smaller sizes between the two. A
+score depends on the subset alone, so the outcome does not depend on the order of the search.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import Floats, Ints, helper, inline, kernel
+from selection.constraints import FREE, IN, State
+from selection.reduced_data import PERFECT
+from selection.refits import Judge, find_idle, fit_state
+from selection.scoring import Scoring, score_of, ssr_for
+from selection.subset_qr import residual_square
+
+_TIE_STEPS = 2.0**37  # scores that agree to about 11 digits are tied
+_ENTRY = np.dtype([("score", float), ("ssr", float), ("rank", np.int64), ("groups", np.int64)])
+
+
+class Board(NamedTuple):
+    entries: np.recarray  # list x place
+    members: State  # list x place x group
+    top: Floats  # for each size: a higher score cannot get in
+    bottom: Floats  # and a lower one must
+    scoring: Scoring
+    by_size: bool
+
+    def duplicate(self) -> "Board":
+        entries, members = self.entries.copy(), self.members.copy()
+        return Board(entries, members, self.top.copy(), self.bottom.copy(), *self[4:])
+
+
+def new_board(groups: int, nbest: int, sizes: range, scoring: Scoring, by_size: bool) -> Board:
+    lists = sizes.stop if by_size else 1
+    if lists * nbest * (groups + 32) > 2**28:
+        raise ValueError(f"nbest={nbest} at {lists} sizes would take over 256 MB")
+    entries, limits = np.zeros((lists, nbest), _ENTRY), np.full((2, sizes.stop), np.inf)
+    entries["score"], limits[:, : sizes.start] = np.inf, -np.inf
+    members = np.zeros((lists, nbest, groups), np.int8)
+    return Board(entries.view(np.recarray), members, limits[0], limits[1], scoring, by_size)
+
+
+@inline
+def ceiling_of(board: Board, size: int, rank: int) -> float:
+    """A subset with a larger SSR cannot get in."""
+    return ssr_for(board.scoring, board.top[size], rank)
+
+
+@inline
+def can_improve(board: Board, size: int, rank: int, score: float, state: State, extra: int) -> bool:
+    """Whether a subset with `extra` of the free groups can get in; rank and score are lower limits."""
+    if score > board.top[size]:
+        return False
+    if score < board.bottom[size]:
+        return True
+    return _break_tie(board, size, rank, state, extra, board.entries.shape[1] - 1) < 0
+
+
+@kernel
+def offer_subset(judge: Judge, board: Board, state: State) -> None:
+    offer(judge, board, state)
+
+
+@helper
+def offer_additions(
+    judge: Judge, board: Board, state: State, size: int, rank: int, estimates: Floats, groups: Ints
+) -> int:
+    """Offer the groups that are IN plus one more, best first, while its estimate has a chance.
+
+    Estimates are lower limits on the SSR, and NaN for none. Returns the work, as `offer` does.
+    """
+    work = 0
+    while True:
+        best, least = -1, ceiling_of(board, size, rank)
+        for i in range(len(estimates) - 1, -1, -1):
+            if estimates[i] <= least:
+                best, least = i, estimates[i]
+        if best < 0:
+            return work
+        estimates[best], state[groups[best]] = np.nan, IN
+        if can_improve(board, size, rank, score_of(board.scoring, least, rank), state, 0):
+            work += offer(judge, board, state)
+        state[groups[best]] = FREE
+
+
+@helper
+def offer(judge: Judge, board: Board, state: State) -> int:
+    """Fit the groups that are IN, and list them if they have earned it.
+
+    Returns about how many nanoseconds that took.
+    """
+    size, count, rank = fit_state(judge, state, -1)
+    ssr = residual_square(judge.basis, rank)
+    earned = size < len(board.top) and score_of(board.scoring, ssr, rank) <= board.top[size]
+    if (rank == count or find_idle(judge, state, rank if earned else -1) < 0) and earned:
+        _insert(board, size, ssr, rank, state)
+    return 500 + count * count * judge.basis.work.shape[1] // 8
+
+
+@helper
+def _insert(board: Board, size: int, ssr: float, rank: int, state: State) -> None:
+    entries, members = board.entries[size * board.by_size], board.members[size * board.by_size]
+    score = score_of(board.scoring, ssr, rank)
+    if score == np.inf:
+        return
+    score, place, behind = _tie_band(score)[0], 0, len(entries)
+    while place < behind:
+        middle = (place + behind) // 2
+        order = score - entries[middle].score
+        if order == 0:
+            order = _break_tie(board, size, rank, state, 0, middle)
+        if order == 0:
+            return  # already there
+        place, behind = (place, middle) if order < 0 else (middle + 1, behind)
+    for later in range(len(entries) - 1, place - 1, -1):
+        entry = entries[later]
+        entry.score, entry.ssr, entry.rank, entry.groups = score, ssr, rank, size
+        if later > place:
+            entries[later] = entries[later - 1]
+        for group in range(len(state)):
+            member = IN if state[group] == IN else FREE
+            members[later, group] = member if later == place else members[later - 1, group]
+    if entries[-1].score < np.inf:
+        bottom, top = _tie_band(entries[-1].score)
+        for k in range(size, size + 1) if board.by_size else range(len(board.top)):
+            if board.top[k] >= 0:  # it is one of the sizes wanted
+                board.top[k], board.bottom[k] = max(top, PERFECT), bottom or -np.inf
+
+
+@inline
+def _tie_band(value: float) -> tuple[float, float]:
+    """The ends of the band of values that tie with this one."""
+    step = math.ldexp(1.0, math.frexp(value)[1]) / _TIE_STEPS if value > 0 else 0.0
+    bottom = np.floor(value / step) * step if value > 0 else 0.0
+    return bottom, bottom + step
+
+
+@helper
+def _break_tie(board: Board, size: int, rank: int, state: State, extra: int, place: int) -> float:
+    """Negative if the groups that are IN, with the first `extra` free ones, beat this place."""
+    rival, members = board.entries[size * board.by_size, place], board.members[size * board.by_size]
+    if not board.by_size and (rank != rival.rank or size != rival.groups):
+        return float(rank - rival.rank or size - rival.groups)
+    for group in range(len(state)):
+        member = state[group] == IN or (state[group] == FREE and extra > 0)
+        extra -= state[group] == FREE
+        if member != (members[place, group] == IN):
+            return -1.0 if member else 1.0
+    return 0.0
+
+
+@kernel
+def merge_boards(board: Board, other: Board) -> None:
+    for rivals in range(len(other.entries)):
+        for place in range(other.entries.shape[1]):
+            entry = other.entries[rivals, place]
+            if entry.score < np.inf:
+                _insert(board, entry.groups, entry.ssr, entry.rank, other.members[rivals, place])
+
+
+@kernel
+def narrow(
+    board: Board, state: State, fixed: tuple[int, int, bool], ssr: float, score: float, low: int, high: int
+) -> tuple[int, int]:
+    """Trim the sizes at either end of low..high at which a node has no chance.
+
+    `fixed` is its size and rank so far, and whether each further group adds to the rank.
+    """
+    size, rank, grows = fixed
+    while low <= high:
+        for end in (high, low):
+            least = rank + max((end - size) * grows, 1)
+            bound = max(score, score_of(board.scoring, ssr, least))
+            if bound == np.inf or not can_improve(board, end, least, bound, state, end - size):
+                low, high = (low, high - 1) if end == high else (low + 1, high)
+                break
+        else:
+            break
+    return low, high

@@ -1,0 +1,94 @@
+"""An anchor's inverse, written out in full, with the exact dependencies among its slots.
+
+A slot that depends on earlier ones is *spare*: it has zeros in H and b, and a null vector in
+which it is the only spare slot. So H and b are those of the other slots, which span the same.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import Floats, Ints, aligned_zeros
+from selection.cholesky_steps import side_width
+from selection.constraints import State
+from selection.exact.node_factor import MAX_SIDE_ERROR, Anchor, Projection, rounding_margins
+from selection.inversion import inverse_root
+from selection.reduced_data import Columns
+from selection.subset_qr import enter_queued, tail_square
+
+LEAST_SHARE = 1e-4  # of a null vector's largest entry; a smaller one is not safe to pivot on
+NO_SHARE = 1e-9
+_MOST_SPARE = 64
+
+
+class Inverse(NamedTuple):
+    """Nothing changes it, so all the threads can walk from one."""
+
+    state: State
+    first_slot: Ints
+    G: Floats
+    g: Floats
+    H: Floats
+    b: Floats
+    null: Floats
+    spare: Ints  # the slot of each null vector
+    size: int
+    rank: int
+    spanned: int  # free groups with no slot, which come in only with a group that requires them
+    fixed_ssr: float
+    full_ssr: float
+    margin: float  # for rounding, in any SSR or bound
+    most_growth: float  # by which exchanges may multiply the margin
+
+
+class Obstacle(NamedTuple):
+    """Why an anchor cannot be walked."""
+
+    slot: int  # to split on
+    ssr: float  # a lower limit, all the same
+
+
+def invert_node(columns: Columns, anchor: Anchor, node: Projection, state: State) -> Inverse | Obstacle:
+    basis, count = anchor.basis, node.slots
+    rank = enter_queued(columns, basis, 0, count, count, node.rank)
+    slots, steps = basis.queue[:count], slice(node.rank, rank)
+    is_spare = ~np.isin(slots, basis.entered[steps])
+    spare, full_ssr = np.flatnonzero(is_spare), tail_square(basis, -1, rank)
+    if len(spare) > _MOST_SPARE or basis.cancelled[0]:
+        return Obstacle(int(spare[0]), 0.0)
+    lower, fitted = np.zeros((count, count)), np.zeros(count)
+    lower[:, ~is_spare] = basis.work[slots, steps] / anchor.slots.norm[:count, None]
+    lower, fitted[~is_spare] = np.tril(lower), basis.work[-1, steps]
+    width = side_width(count)
+    (G, H), (g, b) = aligned_zeros(2, count, width), aligned_zeros(2, width)
+    G[:, :count], g[:count] = lower @ lower.T, anchor.slots.product[:count]
+    lower[spare, spare] = 1.0
+    root, null = inverse_root(lower), aligned_zeros(len(spare), width)
+    null[:, :count], root[spare] = root[spare], 0.0
+    H[:, :count], b[:count] = root.T @ root, fitted @ root
+
+    fuzz, side_error = rounding_margins(anchor, node, G[:, :count], H[:, :count])
+    floor = max(math.sqrt(full_ssr) - fuzz, 0.0) ** 2
+    if side_error > MAX_SIDE_ERROR:
+        return Obstacle(int(H.diagonal().argmax()), floor)
+    if len(spare) and (slot := _unclear(columns, anchor, lower, null, spare, side_error)) >= 0:
+        return Obstacle(slot, floor)
+    margin = side_error * node.ssr + fuzz * (2 * math.sqrt(node.ssr) + fuzz)
+    place = node.size, node.rank, node.spanned, node.ssr, full_ssr, margin, MAX_SIDE_ERROR / side_error
+    return Inverse(state.copy(), anchor.first_slot.copy(), G, g, H, b, null, spare, *place)
+
+
+def _unclear(
+    columns: Columns, anchor: Anchor, lower: Floats, null: Floats, spare: Ints, side_error: float
+) -> int:
+    """Make the null vectors' noise exactly zero. Returns a slot whose vector stays in doubt, or -1."""
+    count = len(lower)
+    shares = np.abs(null) / np.abs(null).max(axis=1, keepdims=True)
+    null[shares < NO_SHARE] = 0.0
+    lower[spare, spare] = 0.0
+    residuals = np.sqrt(((null[:, :count] @ lower) ** 2).sum(axis=1))
+    noise = columns.noise[anchor.basis.queue[:count]] / anchor.slots.norm[:count]
+    is_clear = residuals <= np.abs(null[:, :count]) @ (noise + anchor.slots.fuzz[:count])
+    is_clear &= ((shares < NO_SHARE) | (shares > LEAST_SHARE)).all(axis=1) & (side_error < 1e-6)
+    return -1 if is_clear.all() else int(spare[is_clear.argmin()])

@@ -1,0 +1,55 @@
+"""Open nodes: in Python, and as a walk leaves them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg.compiled import Ints, helper
+from selection.constraints import State
+
+_NODE = np.dtype(
+    [("low", np.int64), ("high", np.int64), ("ssr", float), ("score", float), ("resumes", bool)],
+    align=True,
+)
+
+
+class Node(NamedTuple):
+    """Every subset with the groups that are IN, none that are OUT, and a size in low..high."""
+
+    state: State
+    low: int
+    high: int
+    ssr: float = 0.0  # none here has less
+    score: float = 0.0  # likewise
+    share: range | None = None  # part of a long scan of pairs: the slots of the earlier member
+    inverse: Any = None  # an ancestor's, from which a walk by groups can resume
+
+
+class OpenNodes(NamedTuple):
+    count: Ints
+    states: State
+    details: np.recarray
+
+    def take(self, parent: Node, inverse: Any = None) -> list[Node]:
+        count, self.count[0] = int(self.count[0]), 0
+        details = zip(self.states[:count].copy(), self.details[:count].tolist(), strict=True)
+        return [
+            Node(state, low, high, max(ssr, parent.ssr), max(score, parent.score), None, inverse if resumes else None)
+            for state, (low, high, ssr, score, resumes) in details
+        ]
+
+
+def new_open_nodes(most: int, groups: int) -> OpenNodes:
+    details = np.zeros(most, _NODE).view(np.recarray)
+    return OpenNodes(np.zeros(1, np.int64), np.zeros((most, groups), np.int8), details)
+
+
+@helper
+def leave_open(
+    left: OpenNodes, state: State, low: int, high: int, ssr: float, score: float, resumes: bool
+) -> None:
+    node, copy = left.details[left.count[0]], left.states[left.count[0]]
+    node.low, node.high, node.ssr, node.score, node.resumes = low, high, ssr, score, resumes
+    for group in range(len(state)):
+        copy[group] = state[group]
+    left.count[0] += 1

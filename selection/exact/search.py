@@ -1,0 +1,201 @@
+"""The searches that prove their answer: branch and bound, and plain enumeration."""
+
+import functools
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linalg.compiled import thread_count
+from selection.constraints import GroupSpec, Requirements
+from selection.exact.incumbents import Board, merge_boards, new_board
+from selection.exact.nodes import Node
+from selection.exact.scheduler import Progress, Scheduler
+from selection.exact.worker import Worker
+from selection.local_search import LocalSearch
+from selection.problem import Problem, check_count, check_time_limit
+from selection.result import SearchResult, Subset, new_subset
+from selection.scoring import check_criterion, in_own_units, new_scoring, score_of
+from selection.stepwise import forward_steps
+
+MAX_EXHAUSTIVE = 10**12  # subsets: hours of work
+_QUICK_SUBSETS = 10**8  # about this many can be tried outright in a fraction of a second
+
+
+def best_subsets(
+    X: Any,
+    y: ArrayLike | None = None,
+    max_size: int | None = None,
+    nbest: int = 1,
+    keep: Iterable[int] = (),
+    groups: GroupSpec = None,
+    weights: ArrayLike | None = None,
+    time_limit: float | None = None,
+    *,
+    requires: Requirements = None,
+    min_size: int = 0,
+    criterion: str | None = None,
+    by_size: bool = False,
+    start: Iterable[int] | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    threads: int | None = None,
+    intercept: bool = True,
+) -> SearchResult:
+    """Find the `nbest` subsets of least SSR at each size from `min_size` to `max_size`, and prove it.
+
+    X is an array, or a factor from `linalg.factorize` with y left out.
+
+    keep: columns that every subset must have. They count towards its size.
+    groups: a label for each column, or lists of columns; a group enters whole and counts as one.
+    requires: for a group, the groups without which it may not enter.
+    criterion: search instead for the `nbest` models of any size by "aic", "aicc", "bic", "cp"
+        or "rsquared_adj", which is far quicker.
+    by_size: with a criterion, search for its best models at each size.
+    start: the columns of a good subset, if one is known.
+    time_limit: seconds, after which (as on Ctrl-C) the best so far are returned, not proven.
+    progress: called about ten times a second, and at the end.
+    """
+    check_count("nbest", nbest, 1)
+    check_count("threads", 1 if threads is None else threads, 1)
+    check_time_limit(time_limit)
+    criterion = None if criterion is None else check_criterion(criterion)
+    if time_limit is not None:
+        _compile_kernels()
+    began = time.perf_counter()
+    problem = Problem(X, y, weights, intercept, groups, keep, requires)
+    scheduler = prepare(problem, min_size, max_size, nbest, criterion, by_size or not criterion)
+    scheduler.start = began
+    if start is not None:
+        scheduler.starts.append(problem.state_of([*problem.constraints.covering(start, "start"), *problem.constraints.kept]))
+    scheduler.run(threads or thread_count(), math.inf if time_limit is None else time_limit, progress)
+    return outcome(scheduler, criterion)
+
+
+def exhaustive(
+    X: Any,
+    y: ArrayLike | None = None,
+    max_size: int | None = None,
+    nbest: int = 1,
+    keep: Iterable[int] = (),
+    groups: GroupSpec = None,
+    weights: ArrayLike | None = None,
+    *,
+    requires: Requirements = None,
+    intercept: bool = True,
+) -> SearchResult:
+    """Score every subset up to `max_size`. `best_subsets` gives the same answer sooner."""
+    check_count("nbest", nbest, 1)
+    problem = Problem(X, y, weights, intercept, groups, keep, requires)
+    forced, subsets = len(problem.constraints.kept), 0
+    for size in range(problem.largest_size(max_size) - forced + 1):
+        if (subsets := subsets + math.comb(problem.count - forced, size)) > MAX_EXHAUSTIVE:
+            raise ValueError(
+                f"there are over {MAX_EXHAUSTIVE:.0e} subsets: lower max_size, or use best_subsets"
+            )
+    scheduler = prepare(problem, 0, max_size, nbest, None, by_size=True, prune=False)
+    scheduler.run(thread_count(), math.inf, None)
+    return outcome(scheduler, None)
+
+
+def best_pairs(
+    X: Any,
+    y: ArrayLike | None = None,
+    nbest: int = 1,
+    weights: ArrayLike | None = None,
+    *,
+    intercept: bool = True,
+) -> SearchResult:
+    """Score every column and every pair of columns; the best pair is `found[2]`."""
+    return exhaustive(X, y, 2, nbest, weights=weights, intercept=intercept)
+
+
+def prepare(
+    problem: Problem,
+    low: int,
+    max_size: int | None,
+    nbest: int,
+    criterion: str | None,
+    by_size: bool,
+    prune: bool = True,
+) -> Scheduler:
+    check_count("min_size", low, 0)
+    high, plain = problem.largest_size(max_size), problem.constraints.plain
+    if high > 2 and problem.may_be_singular:
+        # Without this, the search would look for ever for subsets larger than the rank.
+        high = min(high, problem.rank_up_to(high) + problem.demandable)
+    if low > high:
+        raise ValueError(f"min_size is {low}, but no subset here may have more than {high}")
+    scoring = new_scoring(problem, criterion)
+    if plain and by_size:  # at any one size, every criterion puts single columns in order of SSR
+        scoring, criterion = new_scoring(problem, None), None
+    board = new_board(problem.count, nbest, range(low, high + 1), scoring, by_size)
+    state = problem.state_of(problem.constraints.kept)
+    roots = [Node(state, low, high)]
+    by_groups = bool(criterion) or (prune and low == high > 4 and problem.count > 100)
+    if prune and by_size and problem.count > (100 if plain else 20):
+        # The search may well be stopped, so the sizes that are quick to prove go first.
+        most = _QUICK_SUBSETS if plain else _QUICK_SUBSETS // 1000
+        quick = next(k for k in range(3, 12) if math.comb(problem.count, k) > most) - 1
+        if low <= quick < high:
+            roots = [Node(state, quick + 1, high), Node(state, low, quick)]
+    return Scheduler(problem, board, roots, prune, by_groups)
+
+
+def outcome(scheduler: Scheduler, criterion: str | None) -> SearchResult:
+    problem, board, proven = scheduler.problem, scheduler.board, scheduler.finished
+
+    def score(subset: Subset) -> float:
+        return score_of(board.scoring, subset.unexplained, len(subset.columns))
+
+    found = _listed(problem, board)
+    if not proven:  # it may not have caught up with forward selection at every size
+        steps = [step.subset(problem) for step in scheduler.path if len(step.groups) in scheduler.sizes]
+        known = {subset.groups for subset in found}
+        found = sorted(found + [step for step in steps if step.groups not in known], key=score)
+        found = found if board.by_size else found[: board.entries.shape[1]]
+    subsets: dict[int, list[Subset]] = {}
+    for subset in sorted(found, key=lambda subset: subset.size):
+        if len(ranked := subsets.setdefault(subset.size, [])) < board.entries.shape[1]:
+            ranked.append(subset)
+    bounds = np.full(len(board.top), np.inf) if proven else scheduler.open_bounds()
+    best = {size: score(ranked[0]) for size, ranked in subsets.items()}
+    if not board.by_size:
+        best = dict.fromkeys(range(len(bounds)), min(best.values(), default=math.inf))
+    gaps = [1 - bound / best.get(k, math.inf) for k, bound in enumerate(bounds) if bound < best.get(k, math.inf)]
+    lower_bounds, in_units = {}, math.nan
+    if board.by_size:
+        for size, (subset, *_) in subsets.items():
+            share = min(bounds[size] / best[size], 1.0) if best[size] else 1.0
+            lower_bounds[size] = float(subset.ssr * share)
+    elif criterion:
+        in_units = in_own_units(problem, criterion, best[0], float(bounds.min()))
+    gap, counted = float(max(gaps, default=0.0)), scheduler.evaluated
+    return SearchResult(subsets, proven, counted, lower_bounds, gap, criterion, scheduler.interrupted, in_units)
+
+
+def _listed(problem: Problem, board: Board) -> list[Subset]:
+    entries = board.entries.view(np.ndarray)
+    filled = entries["score"] < np.inf
+    return [
+        new_subset(problem, members.nonzero()[0].tolist(), ssr, rank)
+        for (_, ssr, rank, _), members in zip(entries[filled].tolist(), board.members[filled], strict=True)
+    ]
+
+
+@functools.cache
+def _compile_kernels() -> None:
+    """Run every kernel once, so that compiling or loading them is not charged to a time limit."""
+    data = np.random.default_rng(0).standard_normal((60, 23))
+    for groups in (None, [[0, 1]]):
+        problem = Problem(data[:, 1:], data[:, 0], None, True, groups, (), None)
+        scoring, empty = new_scoring(problem, None), problem.state_of(())
+        board, worker = new_board(problem.count, 1, range(4), scoring, True), Worker(problem, True, False)
+        for high in (2, 3):
+            worker.visit(Node(empty, 0, high), board, 1.0)
+        merge_boards(board.duplicate(), board)
+        list(forward_steps(problem, 3, scoring))
+    list(LocalSearch(problem, scoring, range(4), False, [empty]).polish(empty))
+    problem.without_idle([0], 0)

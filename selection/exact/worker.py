@@ -1,0 +1,158 @@
+"""One thread of the exact search: it anchors a node, then finishes it, walks it or splits it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from linalg.compiled import Floats, padded
+from selection.constraints import FREE, IN, OUT, State
+from selection.exact import column_walk, group_walk
+from selection.exact.incumbents import Board, narrow, offer_subset
+from selection.exact.node_factor import (
+    MAX_SIDE_ERROR,
+    Projection,
+    Sides,
+    eigenvalue_floor,
+    factor_free,
+    new_anchor,
+    new_sides,
+    project_fixed,
+    rounding_margins,
+)  # fmt: skip
+from selection.exact.node_inverse import Inverse, Obstacle, invert_node
+from selection.exact.nodes import Node, new_open_nodes
+from selection.exact.pairs import PAIR_ROWS, finish, new_tiles
+from selection.problem import Problem
+from selection.subset_qr import new_basis, tail_square
+
+_PAIR_SCAN_WORK = 2**28  # multiplications, past which a scan of pairs is shared out
+
+
+class Worker:
+    """`by_groups` says to walk by groups even where the free groups are single columns."""
+
+    def __init__(self, problem: Problem, prune: bool, by_groups: bool) -> None:
+        self.problem, self.prune, self.by_groups = problem, prune, by_groups
+        self.judge = problem.new_judge()
+        self.anchor = new_anchor(problem.columns, new_basis(problem.columns), problem.count)
+        self.left = new_open_nodes(2 * min(problem.count, problem.columns.dimension) + 64, problem.count)
+        self.workspace: group_walk.Workspace | None = None
+        self.evaluated = 0
+
+    def cancel(self) -> None:
+        """From another thread: cut short the visit in progress, whose results are then void."""
+        self.judge.basis.cancelled[0] = self.anchor.basis.cancelled[0] = 1
+
+    def visit(self, node: Node, board: Board, budget: float) -> list[Node]:
+        """Offer the node's subsets for a few `budget`s of seconds; return what is left, next last."""
+        if node.inverse:
+            return self._walk_groups(node, board, node.inverse, budget)
+        state = node.state.copy()
+        fixed = project_fixed(self.problem.columns, self.problem.groups, self.anchor, state)
+        if fixed.rank < 0:
+            return []
+        if fixed.spanned and (idle := self._idle(state)):
+            return [self._decided(node, idle, OUT)]
+        if node.low <= fixed.size <= node.high:
+            offer_subset(self.judge, board, state)
+            self.evaluated += 1
+        low = max(node.low, fixed.size + 1)
+        high = min(node.high, fixed.size + fixed.slots + fixed.spanned)
+        if self.prune:
+            place = fixed.size, fixed.rank, fixed.plain
+            low, high = narrow(board, state, place, node.ssr, node.score, low, high)
+        if low > high:
+            return []
+        node = node._replace(state=state, low=low, high=high)
+        if fixed.plain and high <= fixed.size + 2:
+            return self._finish(node, board, fixed)
+        by_columns = fixed.plain and not self.by_groups
+        if fixed.rank + fixed.slots > self.problem.columns.dimension + 8:
+            # Wide: the free columns explain everything, so there is no bound to be had yet.
+            slot = int(np.abs(self.anchor.slots.product[: fixed.slots]).argmax())
+            outcome: list[Node] | Inverse | Obstacle = Obstacle(slot, 0.0)
+        elif by_columns:
+            outcome = self._walk_columns(node, board, fixed, budget)
+        else:
+            outcome = invert_node(self.problem.columns, self.anchor, fixed, state)
+        if isinstance(outcome, Inverse):
+            return self._walk_groups(node, board, outcome, budget)
+        if isinstance(outcome, Obstacle):
+            return self._split(node._replace(ssr=max(node.ssr, outcome.ssr)), fixed, outcome.slot)
+        return outcome
+
+    @cached_property
+    def _sides(self) -> tuple[Sides, column_walk.Trail]:
+        sides = new_sides(self.problem.columns.dimension)
+        return sides, column_walk.new_trail(sides.forward)
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        return new_tiles(self.anchor)
+
+    def _walk_columns(
+        self, node: Node, board: Board, fixed: Projection, budget: float
+    ) -> list[Node] | Obstacle:
+        anchor, count, (sides, trail) = self.anchor, fixed.slots, self._sides
+        if (dependent := factor_free(self.problem.columns, anchor, sides, fixed.rank, count)) >= 0:
+            return Obstacle(dependent, 0.0)
+        G, H = sides.forward.matrix[:count, :count], sides.backward.matrix[:count, :count]
+        fuzz, side_error = rounding_margins(anchor, fixed, G, H)
+        full_ssr = tail_square(anchor.basis, -1, fixed.rank + count)
+        if side_error > MAX_SIDE_ERROR:
+            return Obstacle(int(H.diagonal().argmax()), max(math.sqrt(full_ssr) - fuzz, 0.0) ** 2)
+        margin = side_error * fixed.ssr + fuzz * (2 * math.sqrt(fixed.ssr) + fuzz)
+        eigenvalue = eigenvalue_floor(sides, count, anchor.basis.cancelled) if self.prune else 0.0
+        w = column_walk.Walk(
+            board, node.state, anchor.group_of, anchor.slots.estimate, sides.forward,
+            sides.backward, trail, self.left, fixed.size, fixed.rank, count, padded(count),
+            eigenvalue,
+        )  # fmt: skip
+        limits = fixed.ssr - margin, full_ssr - margin if self.prune else -math.inf
+        sizes = node.low, node.high
+        self.evaluated += column_walk.walk(w, self.judge, sizes, *limits, int(budget * 1e9))
+        return self.left.take(node)[::-1]
+
+    def _walk_groups(self, node: Node, board: Board, inverse: Inverse, budget: float) -> list[Node]:
+        if not self.workspace or self.workspace.inverse is not inverse:
+            self.workspace = group_walk.new_workspace(inverse)
+        shared = self.problem.groups, board, node.state.copy(), self.left
+        w = group_walk.Walk(*shared, self.workspace, self.prune)
+        limits = node.low, node.high, node.score, int(budget * 1e9)
+        self.evaluated += group_walk.walk_groups(w, self.judge, *limits)
+        return self.left.take(node, inverse)
+
+    def _idle(self, state: State) -> list[int]:
+        """The free groups that the fixed ones span, and that no other free group requires."""
+        spanned = (np.diff(self.anchor.first_slot) == 0) & (state == FREE)
+        free = self.problem.constraints.removable(np.flatnonzero(state == FREE).tolist())
+        return [group for group in free if spanned[group]]
+
+    def _finish(self, node: Node, board: Board, fixed: Projection) -> list[Node]:
+        singles, rest = node.low == fixed.size + 1, []
+        share = (node.share or range(fixed.slots)) if node.high == fixed.size + 2 else range(0)
+        work = len(share) * (fixed.slots - share.start) * self._tiles.shape[1]
+        if work > _PAIR_SCAN_WORK and len(share) > 64:
+            half = padded(len(share) // 2, PAIR_ROWS)
+            rest = [node._replace(low=node.high, share=s) for s in (share[half:], share[:half])]
+            share = range(0)
+        place = self.anchor, fixed, self._tiles
+        finish(self.judge, board, node.state, *place, singles, (share.start, share.stop))
+        pairs = len(share) * (2 * fixed.slots - share.start - share.stop - 1) // 2
+        self.evaluated += singles * fixed.slots + pairs
+        return rest
+
+    def _split(self, node: Node, fixed: Projection, slot: int) -> list[Node]:
+        closed_form = []
+        if fixed.plain and node.low <= fixed.size + 2:
+            closed_form = [node._replace(high=fixed.size + 2)]
+            node = node._replace(low=fixed.size + 3)
+        group = [int(self.anchor.group_of[slot])]
+        return [self._decided(node, group, OUT), self._decided(node, group, IN), *closed_form]
+
+    def _decided(self, node: Node, groups: list[int], decision: int) -> Node:
+        constraints, state = self.problem.constraints, node.state.copy()
+        for group in groups:
+            state[(constraints.needs if decision == IN else constraints.needed_by)[group]] = decision
+        return node._replace(state=state, share=None)

@@ -1,0 +1,125 @@
+"""Local search, which finds good subsets long before the exact search can prove any."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from selection.constraints import FREE, IN, State
+from selection.problem import Problem
+from selection.scoring import Scoring
+from selection.swept import NOBODY, best_move, move_to, new_swept
+
+_MAX_COLUMNS = 3000  # past this, the groups least related to y are left out
+_BETTER = 1 - 1e-10
+_PATIENCE = 60  # kicks in a row that find nothing
+_NONE = np.zeros(0, np.int64)
+
+
+class LocalSearch:
+    """Adds, drops and swaps whole groups, under hierarchy.
+
+    It seeks the best subset of each of the `sizes` or, unless `by_size`, the best of them all.
+    Its generators yield None often, so that the caller can stop, and each subset that is the
+    best that they have seen.
+    """
+
+    def __init__(
+        self, problem: Problem, scoring: Scoring, sizes: range, by_size: bool, starts: list[State]
+    ) -> None:
+        self.problem, self.sizes, self.by_size, self.starts = problem, sizes, by_size, starts
+        self.swept = new_swept(problem, scoring, _most_promising(problem, starts))
+        self.empty, self.score = self.swept.trial.matrix.copy(), np.inf
+        self.best: dict[int, tuple[float, State]] = {}  # by size, or all under 0
+        self.random = np.random.default_rng(0)
+
+    def afresh(self) -> "LocalSearch":
+        """Another search of the same problem, which this one cannot disturb."""
+        return LocalSearch(self.problem, self.swept.scoring, self.sizes, self.by_size, self.starts)
+
+    def run(self, persist: bool) -> Iterator[State | None]:
+        """Descend from each start, then from each size's neighbours, and from random kicks."""
+        for start in self.starts:
+            yield from self.polish(start)
+        misses = 0
+        while self.best and misses < (_PATIENCE if persist else 1):
+            before = {key: score for key, (score, _) in self.best.items()}
+            for step in ((1, -1) if len(self.best) > 1 else ()) + (0,) * persist:
+                self._shed_rounding()
+                for key in sorted(self.best, reverse=step < 0):
+                    yield from self._vary(self.best[key][1], step)
+            improved = any(score < before.get(key, np.inf) for key, (score, _) in self.best.items())
+            misses = 0 if improved else misses + max(len(self.best) // 4, 1)
+
+    def polish(self, state: State) -> Iterator[State | None]:
+        """Make the best move until none helps."""
+        self.score = move_to(self.swept, state)
+        for _ in range(10 * self.problem.count):  # rounding could otherwise make it cycle
+            size = int(self.swept.state.sum())
+            adds, drops = (not self.by_size and size + step in self.sizes for step in (1, -1))
+            if not self._take(*best_move(self.swept, adds, drops, True, _NONE), self.score):
+                break
+            yield None
+        state = self.swept.state.copy()
+        if self.swept.is_swept.sum() < (state[self.swept.group_of] == IN).sum():
+            groups = self.problem.without_idle(np.flatnonzero(state).tolist(), -1)
+            state = self.problem.state_of(groups)
+        size = int(state.sum())
+        if size in self.sizes and self.score < self.best.get(size * self.by_size, [np.inf])[0] * _BETTER:
+            self.best[size * self.by_size] = self.score, state
+            yield state
+
+    def additions(self, state: State) -> Iterator[tuple[float, State]]:
+        """The subsets that have one more group, with their scores, best first."""
+        move_to(self.swept, state)
+        barred: list[int] = []
+        while (move := best_move(self.swept, True, False, False, np.array(barred, np.int64)))[0] < np.inf:
+            barred.append(move[2])
+            yield move[0], self.problem.state_of([*np.flatnonzero(state == IN), move[2]])
+
+    def _vary(self, state: State, step: int) -> Iterator[State | None]:
+        """Add or drop the best group or, for step 0, swap several at random; then descend."""
+        if step:
+            move_to(self.swept, state)
+            if int(state.sum()) + step in self.sizes:
+                self._take(*best_move(self.swept, step > 0, step < 0, False, _NONE), np.inf)
+            state = self.swept.state.copy()
+        else:
+            state = self._kicked(state)
+        yield from self.polish(state)
+
+    def _kicked(self, state: State) -> State:
+        constraints, state = self.problem.constraints, state.copy()
+        has_places = np.diff(self.swept.first) > 0
+        for _ in range(self.random.integers(2, 8)):
+            removable = constraints.removable(np.flatnonzero(state).tolist())
+            outside = self.random.permutation(np.flatnonzero(has_places & (state == FREE)))
+            if not removable:
+                break
+            state[leaving := self.random.choice(removable)] = FREE
+            ready = (group for group in outside if state[constraints.needs[group][1:]].all())
+            state[next(ready, leaving)] = IN
+        return state
+
+    def _take(self, score: float, leaving: int, entering: int, to_beat: float) -> bool:
+        if not score < to_beat * _BETTER - 1e-14:
+            return False
+        state = self.swept.state.copy()
+        for group, decision in ((leaving, FREE), (entering, IN)):
+            if group != NOBODY:
+                state[group] = decision
+        self.score = move_to(self.swept, state)
+        return True
+
+    def _shed_rounding(self) -> None:
+        self.swept.trial.matrix[:], self.swept.is_swept[:] = self.empty, 0
+
+
+def _most_promising(problem: Problem, starts: list[State]) -> np.ndarray:
+    if problem.width <= _MAX_COLUMNS:
+        return np.ones(problem.count, dtype=bool)
+    vectors, members = problem.columns.vectors, problem.groups.columns
+    relevance = np.add.reduceat((vectors[:-1] @ vectors[-1])[members.items] ** 2, members.starts[:-1])
+    needed = np.any(starts, axis=0)
+    order = np.argsort(-np.where(needed, np.inf, relevance), kind="stable")
+    needed[order[np.diff(members.starts)[order].cumsum() <= _MAX_COLUMNS]] = True
+    return needed

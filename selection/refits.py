@@ -1,0 +1,177 @@
+"""Subsets fitted from the factor: a whole one at a time, or one that grows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import LANES, Floats, Ints, helper, kernel, load, store
+from selection.constraints import IN, Groups, Lists, State, is_demanded, listed
+from selection.reduced_data import Columns
+from selection.subset_qr import (
+    Basis,
+    enter,
+    enter_queued,
+    new_basis,
+    start_basis,
+    tail_dot,
+    tail_square,
+    uncertainty,
+)
+
+_NO_SHARE = 1e-10  # a unit column with a smaller coefficient has no part in a dependency
+
+
+class Judge(NamedTuple):
+    """What it takes to fit a subset from the factor."""
+
+    columns: Columns
+    groups: Groups
+    basis: Basis
+    entangled: Ints  # for each column, whether it has a part in a dependency
+
+
+def new_judge(columns: Columns, groups: Groups) -> Judge:
+    return Judge(columns, groups, new_basis(columns), np.zeros(len(columns.ends), np.int64))
+
+
+@helper
+def fit_state(judge: Judge, state: State, absent: int) -> tuple[int, int, int]:
+    """Fit the groups that are IN, but for one. Returns their size, column count and rank."""
+    columns, basis = judge.columns, judge.basis
+    size = count = rank = 0
+    for group in range(len(state)):
+        if state[group] == IN and group != absent:
+            size += 1
+            for column in listed(judge.groups.columns, group):
+                basis.queue[count] = column
+                count += 1
+    start_basis(columns, basis, count)
+    for position in range(count):
+        if enter(columns, basis, position, count, rank):
+            rank += 1
+        elif absent < 0:
+            mark_entangled(columns, basis, basis.queue[position], rank, judge.entangled)
+    return size, count, rank
+
+
+@helper
+def mark_entangled(columns: Columns, basis: Basis, column: int, steps: int, marks: Ints) -> None:
+    """Mark a dependent column, and those that it is made of."""
+    uncertainty(columns.noise, basis, column, steps)
+    marks[column] = 1
+    for step in range(steps):
+        marks[basis.entered[step]] |= abs(basis.coefficients[step]) > _NO_SHARE
+
+
+@helper
+def find_idle(judge: Judge, state: State, rank: int) -> int:
+    """After `fit_state`: the last group that adds no rank and that nothing demands, or -1.
+
+    With a rank of -1, it only clears the marks.
+    """
+    idle = -1
+    for group in range(len(state) - 1, -1, -1):
+        suspect = idle < 0 <= rank and state[group] == IN
+        for column in listed(judge.groups.columns, group):
+            suspect &= judge.entangled[column] > 0
+            judge.entangled[column] = 0
+        removable = suspect and not is_demanded(judge.groups, state, group, False)
+        if removable and fit_state(judge, state, group)[2] == rank:
+            idle = group
+    return idle
+
+
+@kernel
+def idle_group(judge: Judge, state: State) -> int:
+    return find_idle(judge, state, fit_state(judge, state, -1)[2])
+
+
+class GrowingFit:
+    """A fit of y that takes in columns from among `candidates`, a few at a time."""
+
+    def __init__(self, columns: Columns, candidates: list[int], basis: Basis | None = None) -> None:
+        self.columns, self.basis = columns, basis or new_basis(columns)
+        self.count, self.used, self.rank = len(candidates), 0, 0
+        self.basis.queue[: self.count + 1] = [*candidates, len(columns.ends) - 1]
+        self.basis.work[[*candidates, -1]] = columns.vectors[[*candidates, -1]]
+        self._trial: Basis | None = None
+
+    @property
+    def ssr(self) -> float:
+        return tail_square(self.basis, -1, self.rank)
+
+    def add(self, columns: list[int]) -> list[int]:
+        """Take in these candidates, and return those that were not dependent."""
+        queue, before, stop = self.basis.queue, self.rank, self.used + len(columns)
+        if queue[self.used : stop].tolist() != columns:
+            for place, column in enumerate(columns, self.used):
+                queue[np.argmax(queue == column)], queue[place] = queue[place], column
+        self.rank = enter_queued(self.columns, self.basis, self.used, stop, self.count, self.rank)
+        self.used = stop
+        return self.basis.entered[before : self.rank].tolist()
+
+    def gains(self, members: Lists, wanted: np.ndarray) -> tuple[Floats, Ints]:
+        """By how much each wanted list of columns would lower the SSR, and raise the rank."""
+        gains, ranks = np.zeros(len(wanted)), np.zeros(len(wanted), np.int64)
+        lists = np.flatnonzero(wanted)
+        _single_gains(self.basis.work, self.columns.noise, members, lists, self.rank, gains, ranks)
+        if len(joint := lists[np.diff(members.starts)[lists] > 1]):
+            self._trial = self._trial or new_basis(self.columns)
+            _joint_gains(self.columns, self.basis, self._trial, members, joint, self.rank, gains, ranks)
+        return gains, ranks
+
+    def entangled(self) -> np.ndarray:
+        """Whether each column has a part in a dependency among those taken in."""
+        marks = np.zeros(len(self.columns.ends), np.int64)
+        if self.rank < self.used:
+            _mark_all(self.columns, self.basis, self.used, self.rank, marks)
+        return marks > 0
+
+
+@kernel
+def _single_gains(
+    work: Floats, noise: Floats, members: Lists, lists: Ints, steps: int, gains: Floats, ranks: Ints
+) -> None:
+    for number in lists:
+        for column in listed(members, number)[:1]:
+            square = tail_dot(work, column, column, steps)
+            if square > noise[column] ** 2:
+                gains[number] = tail_dot(work, column, len(work) - 1, steps) ** 2 / square
+                ranks[number] = 1
+
+
+@kernel
+def _joint_gains(
+    columns: Columns, basis: Basis, trial: Basis, members: Lists, lists: Ints, steps: int,
+    gains: Floats, ranks: Ints,
+) -> None:  # fmt: skip
+    y = len(basis.work) - 1
+    for step in range(steps):
+        trial.entered[step] = basis.entered[step]
+        _copy_vector(basis, trial, basis.entered[step])
+    for number in lists:
+        own, rank, gain = listed(members, number), steps, 0.0
+        for position in range(len(own) + 1):
+            trial.queue[position] = own[position] if position < len(own) else y
+            _copy_vector(basis, trial, trial.queue[position])
+        for position in range(len(own)):
+            if enter(columns, trial, position, len(own), rank):
+                gain += trial.work[y, rank] ** 2
+                rank += 1
+        gains[number], ranks[number] = gain, rank - steps
+
+
+@helper
+def _copy_vector(source: Basis, target: Basis, column: int) -> None:
+    for i in range(0, source.work.shape[1], LANES):
+        store(load(source.work, column, i), target.work, column, i)
+
+
+@kernel
+def _mark_all(columns: Columns, basis: Basis, used: int, rank: int, marks: Ints) -> None:
+    steps = 0
+    for column in basis.queue[:used]:
+        if steps < rank and basis.entered[steps] == column:
+            steps += 1
+        else:
+            mark_entangled(columns, basis, column, steps, marks)

@@ -1,0 +1,77 @@
+"""Criteria as *scores*: SSR * multiplier + addend, both by rank, puts subsets in their order."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg import criteria
+from linalg.compiled import Floats, inline
+from selection.problem import Problem
+from selection.reduced_data import PERFECT
+
+CRITERIA = ("aic", "aicc", "bic", "cp", "rsquared_adj")
+
+
+class Scoring(NamedTuple):
+    """The arrays end before the first rank at which the criterion is undefined."""
+
+    multiplier: Floats
+    addend: Floats
+
+
+@inline
+def score_of(scoring: Scoring, ssr: float, rank: int) -> float:
+    if rank >= len(scoring.multiplier):
+        return np.inf
+    return (ssr if ssr > PERFECT else 0.0) * scoring.multiplier[rank] + scoring.addend[rank]
+
+
+@inline
+def ssr_for(scoring: Scoring, score: float, rank: int) -> float:
+    """The largest SSR with which a subset of this rank scores no more than `score`."""
+    if rank >= len(scoring.multiplier) or score < scoring.addend[rank]:
+        return -np.inf
+    return max((score - scoring.addend[rank]) / scoring.multiplier[rank], PERFECT)
+
+
+def scores_of(scoring: Scoring, ssr: Floats, ranks: np.ndarray) -> Floats:
+    """`score_of`, for arrays."""
+    multiplier, addend = (np.r_[part, np.inf][np.minimum(ranks, len(part))] for part in scoring)
+    return np.where(ssr > PERFECT, ssr, 0.0) * np.where(addend < np.inf, multiplier, 0.0) + addend
+
+
+def check_criterion(name: str) -> str:
+    if not isinstance(name, str) or name.lower() not in CRITERIA:
+        raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {name!r}")
+    return name.lower()
+
+
+def new_scoring(problem: Problem, criterion: str | None) -> Scoring:
+    """Without a criterion, the score is the SSR."""
+    nobs, intercept, ranks = problem.totals.nobs, problem.totals.intercept, problem.columns.dimension
+    if criterion is None:
+        return Scoring(np.ones(ranks + 1), np.zeros(ranks + 1))
+    rank = np.arange(intercept, min(ranks + intercept + 1, nobs))
+    if criterion == "cp":
+        if math.isnan(problem.full_variance):
+            raise ValueError("Cp needs more rows than columns, to estimate the error variance")
+        variance = problem.full_variance if problem.full_model[1] > PERFECT else 0.0
+        return Scoring(np.ones(len(rank)), 2.0 * rank * variance)
+    if criterion == "rsquared_adj":
+        return Scoring(nobs / (nobs - rank), np.zeros(len(rank)))
+    exponents = np.array([criteria.penalty(criterion, k, nobs) / nobs for k in rank.tolist()])
+    multipliers = np.exp(exponents[exponents < 600])
+    return Scoring(multipliers, np.zeros(len(multipliers)))
+
+
+def in_own_units(problem: Problem, criterion: str, best: float, bound: float) -> float:
+    """By how much the criterion differs between two scores."""
+    nobs = problem.totals.nobs
+    if bound >= best:
+        return 0.0
+    if criterion == "cp":
+        return (best - bound) / problem.full_variance
+    if criterion == "rsquared_adj":
+        return (best - bound) * (nobs - problem.totals.intercept) / nobs
+    return nobs * math.log(best / bound) if bound > 0 else math.inf

@@ -1,0 +1,194 @@
+"""A subset as a swept cross-product matrix (Goodnight 1979), on which every move is cheap to score.
+
+It is quick, but loose with rounding: whatever comes of it must be fitted again from the factor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import (
+    LANES,
+    Floats,
+    Ints,
+    aligned_zeros,
+    fma,
+    helper,
+    if_above,
+    kernel,
+    label_of,
+    labelled,
+    largest,
+    load,
+    padded,
+    splat,
+    store,
+)  # fmt: skip
+from selection.cholesky_steps import Side, joint_gain, new_block
+from selection.constraints import FREE, IN, Groups, State, is_demanded, is_ready
+from selection.problem import Problem
+from selection.scoring import Scoring, score_of
+
+NOBODY = -1
+_FLOOR = 1e-9  # a column with less of its length left is taken to be dependent
+
+
+class Swept(NamedTuple):
+    """Each group's columns have a run of *places* in the matrix, and y has the last."""
+
+    groups: Groups
+    scoring: Scoring
+    state: State
+    first: Ints  # place of each group, and then y's
+    group_of: Ints
+    is_swept: Ints  # a place whose group is IN is swept unless it is dependent
+    is_loose: Floats  # 1 for a place that is a whole group, requires nothing, and is not IN
+    tied: Ints  # the groups that have several places, or require others
+    trial: Side  # the matrix, and the steps that would take one group out
+    signs: Floats
+    block: Floats
+
+
+def new_swept(problem: Problem, scoring: Scoring, offered: np.ndarray) -> Swept:
+    """Only the groups that are `offered` get places."""
+    constraints = problem.constraints
+    widths = np.diff(problem.groups.columns.starts) * offered
+    vectors = problem.columns.vectors[[*problem.columns_of(np.flatnonzero(offered).tolist()), -1]]
+    count, width = len(vectors), padded(len(vectors)) + LANES
+    matrix, steps = aligned_zeros(count, width), 2 * int(widths.max()) + 1
+    matrix[:, :count] = vectors @ vectors.T
+    is_tied = (widths > 1) | (np.diff(problem.groups.needs.starts) > 1)
+    group_of, is_loose = np.repeat(np.arange(len(constraints.labels)), widths), aligned_zeros(width)
+    is_loose[: count - 1] = ~is_tied[group_of]
+    return Swept(
+        problem.groups, scoring, problem.state_of(()), np.r_[0, widths.cumsum()], group_of,
+        np.zeros(count, np.int64), is_loose, np.flatnonzero(is_tied & offered),
+        Side(matrix, *aligned_zeros(3, steps, width)), np.zeros(steps), new_block(widths.max()),
+    )  # fmt: skip
+
+
+@kernel
+def move_to(s: Swept, state: State) -> float:
+    """Become this subset, and return its score."""
+    matrix, y, rank = s.trial.matrix, len(s.group_of), 0
+    for place in range(y):
+        group = s.group_of[place]
+        if s.is_swept[place] and state[group] != IN:
+            _sweep(s, place)
+        is_tied = s.first[group + 1] - s.first[group] > 1 or not _requires_nothing(s.groups, group)
+        s.is_loose[place] = state[group] != IN and not is_tied
+    for place in range(y):
+        if state[s.group_of[place]] == IN and not s.is_swept[place] and matrix[place, place] > _FLOOR:
+            _sweep(s, place)
+        rank += s.is_swept[place]
+    for group in range(len(state)):
+        s.state[group] = IN if state[group] == IN else FREE
+    return score_of(s.scoring, matrix[y, y], rank)
+
+
+@helper
+def _requires_nothing(groups: Groups, group: int) -> bool:
+    return groups.needs.starts[group + 1] - groups.needs.starts[group] == 1
+
+
+@helper
+def _sweep(s: Swept, k: int) -> None:
+    """Move a place in, or out."""
+    matrix = s.trial.matrix
+    pivot, sign = matrix[k, k], -1.0 if s.is_swept[k] else 1.0
+    for row in range(len(matrix)):
+        if row != k:
+            multiple = -matrix[k, row] / pivot
+            for i in range(0, len(matrix), LANES):
+                store(fma(multiple, load(matrix, k, i), load(matrix, row, i)), matrix, row, i)
+            matrix[row, k] = -multiple * sign
+    for i in range(0, len(matrix), LANES):
+        store(load(matrix, k, i) * (sign / pivot), matrix, k, i)
+    matrix[k, k], s.is_swept[k] = -1.0 / pivot, sign > 0
+
+
+@kernel
+def best_move(s: Swept, adds: bool, drops: bool, swaps: bool, barred: Ints) -> tuple[float, int, int]:
+    """The least score among the kinds of move allowed, the group that leaves, and that enters."""
+    y, rank = len(s.group_of), 0
+    for place in range(y + 1):
+        s.trial.diagonal[0, place] = s.trial.matrix[place, place]
+        s.trial.vector[0, place] = s.trial.matrix[y, place]
+        rank += s.is_swept[place]
+    best = (np.inf, NOBODY, NOBODY)
+    for leaving in range(NOBODY if adds else 0, len(s.state) if drops or swaps else 0):
+        steps = lost = 0
+        if leaving != NOBODY:
+            if s.state[leaving] != IN or is_demanded(s.groups, s.state, leaving, False):
+                continue
+            steps, lost = _take_out(s, leaving)
+            score = score_of(s.scoring, s.trial.vector[steps, y], rank - lost)
+            if drops and score < best[0]:
+                best = (score, leaving, NOBODY)
+        if leaving == NOBODY or swaps:
+            score, entering = _best_addition(s, leaving, steps, rank - lost, barred)
+            if score < best[0]:
+                best = (score, leaving, entering)
+    return best
+
+
+@helper
+def _take_out(s: Swept, group: int) -> tuple[int, int]:
+    """On the trial side. Returns the steps taken, and the rank lost."""
+    steps = 0
+    for place in range(s.first[group], s.first[group + 1]):
+        if s.is_swept[place]:
+            steps = _step(s, steps, place)
+    lost = steps
+    for place in range(len(s.group_of)):  # a dependent column may take the place of one
+        other = s.group_of[place]
+        waits = not s.is_swept[place] and s.state[other] == IN and other != group
+        if waits and lost and s.trial.diagonal[steps, place] > _FLOOR:
+            steps, lost = _step(s, steps, place), lost - 1
+    return steps, lost
+
+
+@helper
+def _step(s: Swept, step: int, place: int) -> int:
+    side = s.trial
+    sign = s.signs[step] = 1.0 if side.diagonal[step, place] > 0 else -1.0
+    scale = 1.0 / np.sqrt(sign * side.diagonal[step, place])
+    effect = sign * side.vector[step, place] * scale
+    for i in range(0, len(side.matrix), LANES):
+        row = load(side.matrix, place, i)
+        for k in range(step):
+            row = fma(-s.signs[k] * side.rows[k, place], load(side.rows, k, i), row)
+        row = row * scale
+        store(row, side.rows, step, i)
+        store(fma(row * -sign, row, load(side.diagonal, step, i)), side.diagonal, step + 1, i)
+        store(fma(row, -effect, load(side.vector, step, i)), side.vector, step + 1, i)
+    return step + 1
+
+
+@helper
+def _best_addition(s: Swept, leaving: int, steps: int, rank: int, barred: Ints) -> tuple[float, int]:
+    side, y, gains = s.trial, len(s.group_of), splat(-1.0)
+    for group in barred:
+        side.diagonal[steps, s.first[group]] = 0.0
+    for i in range(0, y, LANES):
+        product, square = load(side.vector, steps, i), load(side.diagonal, steps, i)
+        gain = labelled(product * product / square, i)
+        gain = if_above(square * load(s.is_loose, i), _FLOOR, gain, -1.0)
+        gains = if_above(gain, gains, gain, gains)
+    ssr, top, best = side.vector[steps, y], largest(gains), (np.inf, NOBODY)
+    if top >= 0:
+        best = (score_of(s.scoring, ssr - top, rank + 1), s.group_of[label_of(top)])
+    if leaving != NOBODY:
+        s.state[leaving] = FREE
+    for group in s.tied:
+        is_outside = s.state[group] != IN and group != leaving
+        for other in barred:
+            is_outside &= other != group
+        if is_outside and is_ready(s.groups, s.state, group):
+            start, stop = s.first[group], s.first[group + 1]
+            joint, added = joint_gain(side, s.signs, steps, start, stop, _FLOOR, s.block)
+            if added and score_of(s.scoring, ssr - joint, rank + added) < best[0]:
+                best = (score_of(s.scoring, ssr - joint, rank + added), group)
+    if leaving != NOBODY:
+        s.state[leaving] = IN
+    return best
