@@ -99,7 +99,9 @@ class Constraints:
     def pack(self) -> Groups:
         kept = np.zeros(len(self.labels), np.int64)
         kept[self.kept] = 1
-        return Groups(pack_lists(self.columns), pack_lists(self.needs), pack_lists(self.needed_by), kept)
+        return Groups(
+            pack_lists(self.columns), pack_lists(self.needs), pack_lists(self.needed_by), kept
+        )
 
 
 def _parse_groups(count: int, groups: GroupSpec) -> dict[Hashable, list[int]]:

@@ -1,4 +1,4 @@
-"""The inverse of a triangle."""
+"""Triangles and their inverses, by halves."""
 
 import numpy as np
 
@@ -16,7 +16,9 @@ def inverse_root(lower: Floats) -> Floats:
     first, second = slice(size // 2), slice(size // 2, size)
     inverse[first, first] = inverse_root(lower[first, first])
     inverse[second, second] = inverse_root(lower[second, second])
-    inverse[second, first] = -inverse[second, second] @ (lower[second, first] @ inverse[first, first])
+    inverse[second, first] = -inverse[second, second] @ (
+        lower[second, first] @ inverse[first, first]
+    )
     return inverse
 
 
@@ -28,3 +30,28 @@ def _invert(lower: Floats, inverse: Floats) -> None:
             for i in range(k + 1):
                 inverse[j, i] -= multiple * inverse[k, i]
         inverse[j, j] = 1.0 / lower[j, j]
+
+
+def cholesky_with_inverse(gram: Floats) -> tuple[Floats, Floats]:
+    """L with LL' = gram, and its inverse, or NaN. It is accurate if gram is well-conditioned."""
+    lower, inverse = np.zeros((2, *gram.shape))
+    if (size := len(gram)) <= _SMALL:
+        _cholesky(np.ascontiguousarray(gram), lower)
+        return lower, inverse_root(lower)
+    first, second = slice(size // 2), slice(size // 2, size)
+    lower[first, first], inverse[first, first] = cholesky_with_inverse(gram[first, first])
+    lower[second, first] = below = gram[second, first] @ inverse[first, first].T
+    rest = gram[second, second] - below @ below.T
+    lower[second, second], inverse[second, second] = cholesky_with_inverse(rest)
+    inverse[second, first] = -inverse[second, second] @ (below @ inverse[first, first])
+    return lower, inverse
+
+
+@kernel
+def _cholesky(gram: Floats, lower: Floats) -> None:
+    for i in range(len(gram)):
+        for j in range(i + 1):
+            value = gram[i, j]
+            for k in range(j):
+                value -= lower[i, k] * lower[j, k]
+            lower[i, j] = value / lower[j, j] if j < i else np.sqrt(value)

@@ -32,10 +32,6 @@ class LocalSearch:
         self.best: dict[int, tuple[float, State]] = {}  # by size, or all under 0
         self.random = np.random.default_rng(0)
 
-    def afresh(self) -> "LocalSearch":
-        """Another search of the same problem, which this one cannot disturb."""
-        return LocalSearch(self.problem, self.swept.scoring, self.sizes, self.by_size, self.starts)
-
     def run(self, persist: bool) -> Iterator[State | None]:
         """Descend from each start, then from each size's neighbours, and from random kicks."""
         for start in self.starts:
@@ -64,7 +60,10 @@ class LocalSearch:
             groups = self.problem.without_idle(np.flatnonzero(state).tolist(), -1)
             state = self.problem.state_of(groups)
         size = int(state.sum())
-        if size in self.sizes and self.score < self.best.get(size * self.by_size, [np.inf])[0] * _BETTER:
+        if (
+            size in self.sizes
+            and self.score < self.best.get(size * self.by_size, [np.inf])[0] * _BETTER
+        ):
             self.best[size * self.by_size] = self.score, state
             yield state
 
@@ -72,7 +71,9 @@ class LocalSearch:
         """The subsets that have one more group, with their scores, best first."""
         move_to(self.swept, state)
         barred: list[int] = []
-        while (move := best_move(self.swept, True, False, False, np.array(barred, np.int64)))[0] < np.inf:
+        while (move := best_move(self.swept, True, False, False, np.array(barred, np.int64)))[
+            0
+        ] < np.inf:
             barred.append(move[2])
             yield move[0], self.problem.state_of([*np.flatnonzero(state == IN), move[2]])
 
@@ -118,7 +119,9 @@ def _most_promising(problem: Problem, starts: list[State]) -> np.ndarray:
     if problem.width <= _MAX_COLUMNS:
         return np.ones(problem.count, dtype=bool)
     vectors, members = problem.columns.vectors, problem.groups.columns
-    relevance = np.add.reduceat((vectors[:-1] @ vectors[-1])[members.items] ** 2, members.starts[:-1])
+    relevance = np.add.reduceat(
+        (vectors[:-1] @ vectors[-1])[members.items] ** 2, members.starts[:-1]
+    )
     needed = np.any(starts, axis=0)
     order = np.argsort(-np.where(needed, np.inf, relevance), kind="stable")
     needed[order[np.diff(members.starts)[order].cumsum() <= _MAX_COLUMNS]] = True

@@ -46,7 +46,9 @@ class Additions:
         if not (entered := self.fit.add(constraints.columns[group])):
             return False
         grown = sorted({*self.chosen, *constraints.needs[group]})
-        is_whole = len(entered) == len(constraints.columns[group]) and len(grown) == len(self.chosen) + 1
+        is_whole = (
+            len(entered) == len(constraints.columns[group]) and len(grown) == len(self.chosen) + 1
+        )
         self.chosen = grown if is_whole else self.problem.without_idle(grown, self.fit.rank)
         return True
 

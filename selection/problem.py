@@ -1,5 +1,6 @@
 """A search problem: the reduced data and the constraints, checked once."""
 
+import copy
 import math
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linalg.compiled import Floats
 from selection.constraints import IN, Constraints, GroupSpec, Requirements, State
 from selection.reduced_data import reduce_data
 from selection.refits import GrowingFit, Judge, idle_group, new_judge
@@ -34,8 +36,18 @@ class Problem:
             basis = new_basis(self.columns)
             for members in constraints.columns:
                 if len(members) > 1:  # such as a full set of dummies
-                    members[:] = GrowingFit(self.columns, members, basis).add(members) or members[:1]
+                    members[:] = (
+                        GrowingFit(self.columns, members, basis).add(members) or members[:1]
+                    )
         self.groups = constraints.pack()
+
+    def with_response(self, vector: Floats) -> "Problem":
+        """The same problem for a y that differs by some combination of the columns."""
+        problem, vectors = copy.copy(self), self.columns.vectors.copy()
+        vectors[-1] = vector
+        problem.columns = self.columns._replace(vectors=vectors)
+        vars(problem).pop("_judge", None)
+        return problem
 
     def new_judge(self) -> Judge:
         return new_judge(self.columns, self.groups)

@@ -13,7 +13,10 @@ from numpy.typing import ArrayLike
 import linalg
 from linalg import RANK_TOLERANCE, Rows, is_dask, unit_scales
 from linalg.compiled import EPSILON, Floats, Ints, aligned_zeros, padded
+from selection.inversion import cholesky_with_inverse
 
+_MANY_COLUMNS = 400  # from here on, cross-products take a third of the time of QR
+_MOST_INFLATION = 1e6  # of rounding errors, which leaves any SSR 10 digits
 PERFECT = 1e-27  # a smaller fraction of the total sum of squares is rounding error
 
 
@@ -28,10 +31,16 @@ class Columns(NamedTuple):
 class Totals(NamedTuple):
     """What turns a fraction of the total sum of squares back into statistics."""
 
-    norm: float
+    norms: Floats  # of the centred columns, and then of y
+    means: Floats  # zeros, without an intercept
+    root_weight: float  # the length of the column of ones
     nobs: int
     intercept: bool
     log_weight_sum: float
+
+    @property
+    def norm(self) -> float:
+        return float(self.norms[-1])
 
 
 def reduce_data(
@@ -42,6 +51,8 @@ def reduce_data(
         _check_counts(rows.nobs, rows.columns)
         if rows.nobs <= rows.columns:
             return _from_rows(rows, bool(intercept))
+        if rows.columns >= _MANY_COLUMNS and (reduced := _from_products(rows, bool(intercept))):
+            return reduced
         X, y, weights = rows.X, rows.y, rows.weights
     factor = linalg.factorize(X, y, intercept, weights)
     _check_counts(factor.nobs, factor.columns)
@@ -59,9 +70,46 @@ def _from_factor(factor: linalg.Factor) -> tuple[Columns, Totals]:
     centred = factor.triangle[1:size, 1:size].T
     dimension = min(factor.columns, factor.nobs - factor.intercept)
     ends = np.arange(1, size)
-    columns, norm = _normalise(centred, ends, table.noise[1:], table.norm[1:], dimension)
-    norm /= factor.y_scale
-    return columns, Totals(norm, factor.nobs, factor.intercept, factor.log_weight_sum)
+    columns, norms = _normalise(centred, ends, table.noise[1:], table.norm[1:], dimension)
+    top, (shift, scale, _) = factor.triangle[0, :size], factor.frame
+    root_weight = float(top[0] / scale[0]) if factor.intercept else 1.0
+    means = shift[1:] + top[1:] / scale[1:] / root_weight
+    counts = factor.nobs, factor.intercept, factor.log_weight_sum
+    return columns, Totals(norms / scale[1:], means, root_weight, *counts)
+
+
+@np.errstate(all="ignore")
+def _from_products(rows: Rows, intercept: bool) -> tuple[Columns, Totals] | None:
+    """By Cholesky, or None if the data turn out to be too ill-conditioned for that."""
+    size, weights = rows.columns + 1, np.ones(rows.count) if rows.weights is None else rows.weights
+    weights = weights.astype(np.float64)
+    means = np.r_[weights @ rows.X, weights @ rows.y] / weights.sum() * intercept
+    gram, block = (
+        np.zeros((size, size)),
+        np.empty((min(rows.count, max(2**23 // size, size)), size)),
+    )
+    for start in range(0, rows.count, len(block)):
+        X, y, own = rows.slab(start, start + len(block))
+        part = block[: len(y)]
+        np.subtract(X, means[:-1], out=part[:, :-1])
+        part[:, -1] = y - means[-1]
+        if len(own):
+            part *= np.sqrt(own)[:, None]
+        gram += part.T @ part
+    norms = np.sqrt(gram.diagonal())
+    if not ((norms > 1e-100) & (norms > 1e-6 * np.abs(means) * math.sqrt(weights.sum()))).all():
+        return None
+    lower, inverse = cholesky_with_inverse(gram / norms / norms[:, None])
+    inflation = np.einsum("ij,ij->j", inverse[:-1], inverse[:-1]).max()
+    if not inflation * inverse[-1, -1] ** 2 < _MOST_INFLATION:
+        return None
+    dimension, ones = min(rows.columns, rows.nobs - intercept), np.ones(size)
+    columns, _ = _normalise(
+        lower, np.arange(1, size + 1), RANK_TOLERANCE * ones, ones * inflation**0.5, dimension
+    )
+    return columns, Totals(
+        norms, means, math.sqrt(weights.sum()), rows.nobs, intercept, rows.log_weight_sum
+    )
 
 
 def _from_rows(rows: Rows, intercept: bool) -> tuple[Columns, Totals]:
@@ -71,7 +119,7 @@ def _from_rows(rows: Rows, intercept: bool) -> tuple[Columns, Totals]:
     used = weights > 0
     data = np.vstack([rows.X[used].T, rows.y[used]], dtype=np.float64)
     ones = np.sqrt(weights[used])
-    shift = data[:, ones.argmax()] * intercept
+    shift, means = data[:, ones.argmax()] * intercept, data @ (ones**2 / (ones @ ones)) * intercept
     data = (data - shift[:, None]) * ones
     scale = unit_scales(np.abs(data).max(axis=1))
     data *= scale[:, None]
@@ -82,13 +130,13 @@ def _from_rows(rows: Rows, intercept: bool) -> tuple[Columns, Totals]:
         ones[0] += 1.0
         data = (data - np.outer(data @ ones / ones[0], ones))[:, 1:]
     dimension = data.shape[1]
-    columns, norm = _normalise(data, np.full(len(data), dimension), noise, norms, dimension)
-    return columns, Totals(norm / scale[-1], rows.nobs, intercept, rows.log_weight_sum)
+    columns, norms = _normalise(data, np.full(len(data), dimension), noise, norms, dimension)
+    return columns, Totals(norms / scale, means, length, rows.nobs, intercept, rows.log_weight_sum)
 
 
 def _normalise(
     centred: Floats, ends: Ints, noise: Floats, uncentred_norms: Floats, dimension: int
-) -> tuple[Columns, float]:
+) -> tuple[Columns, Floats]:
     norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
     varies = norms > noise
     varies[-1] = norms[-1] > 0
@@ -96,4 +144,4 @@ def _normalise(
     vectors = aligned_zeros(len(centred), padded(centred.shape[1] + 1))
     np.multiply(centred, scale[:, None], out=vectors[:, : centred.shape[1]])
     rounding = 4 * EPSILON * math.sqrt(centred.shape[1] + 16) * uncentred_norms
-    return Columns(vectors, ends, noise * scale, rounding * scale, dimension), float(norms[-1])
+    return Columns(vectors, ends, noise * scale, rounding * scale, dimension), norms

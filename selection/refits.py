@@ -117,7 +117,9 @@ class GrowingFit:
         _single_gains(self.basis.work, self.columns.noise, members, lists, self.rank, gains, ranks)
         if len(joint := lists[np.diff(members.starts)[lists] > 1]):
             self._trial = self._trial or new_basis(self.columns)
-            _joint_gains(self.columns, self.basis, self._trial, members, joint, self.rank, gains, ranks)
+            _joint_gains(
+                self.columns, self.basis, self._trial, members, joint, self.rank, gains, ranks
+            )
         return gains, ranks
 
     def entangled(self) -> np.ndarray:

@@ -92,6 +92,7 @@ class SearchResult(Mapping[int, Subset]):
     criterion: str | None = None  # what the search was for, if not every size
     interrupted: bool = False
     criterion_gap: float = math.nan  # how much better a model might be, in the criterion's units
+    sizes: range = range(0)  # those that were allowed
 
     def __getitem__(self, size: int) -> Subset:
         return self.ranked(size)[0]

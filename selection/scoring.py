@@ -49,7 +49,11 @@ def check_criterion(name: str) -> str:
 
 def new_scoring(problem: Problem, criterion: str | None) -> Scoring:
     """Without a criterion, the score is the SSR."""
-    nobs, intercept, ranks = problem.totals.nobs, problem.totals.intercept, problem.columns.dimension
+    nobs, intercept, ranks = (
+        problem.totals.nobs,
+        problem.totals.intercept,
+        problem.columns.dimension,
+    )
     if criterion is None:
         return Scoring(np.ones(ranks + 1), np.zeros(ranks + 1))
     rank = np.arange(intercept, min(ranks + intercept + 1, nobs))

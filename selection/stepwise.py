@@ -76,12 +76,14 @@ def stepwise(
     criterion: str = "bic",
     intercept: bool = True,
 ) -> SearchResult:
-    """From the empty model, add or drop whichever group improves the criterion most, until none does."""
+    """From the empty model, add or drop the group that helps the criterion most, while any does."""
     problem = Problem(X, y, weights, intercept, groups, keep, requires)
     return follow(problem, "stepwise", check_criterion(criterion), max_size)
 
 
-def follow(problem: Problem, method: str, criterion: str | None, max_size: int | None) -> SearchResult:
+def follow(
+    problem: Problem, method: str, criterion: str | None, max_size: int | None
+) -> SearchResult:
     criterion = None if criterion is None else check_criterion(criterion)
     largest, scoring = problem.largest_size(max_size), new_scoring(problem, criterion)
     steps, interrupted = [], False
@@ -96,7 +98,8 @@ def follow(problem: Problem, method: str, criterion: str | None, max_size: int |
         if len(step.groups) <= largest:
             subsets.setdefault(len(step.groups), []).append(step.subset(problem))
     evaluated = sum(step.evaluated for step in steps)
-    return SearchResult(subsets, False, evaluated, criterion=criterion, interrupted=interrupted)
+    details: dict[str, Any] = {"criterion": criterion, "sizes": range(largest + 1)}
+    return SearchResult(subsets, False, evaluated, interrupted=interrupted, **details)
 
 
 def forward_steps(problem: Problem, largest: int, scoring: Scoring) -> Iterator[Step]:

@@ -138,7 +138,9 @@ def residual_square(basis: Basis, steps: int) -> float:
 
 
 @kernel
-def enter_queued(columns: Columns, basis: Basis, start: int, stop: int, count: int, rank: int) -> int:
+def enter_queued(
+    columns: Columns, basis: Basis, start: int, stop: int, count: int, rank: int
+) -> int:
     """Enter these places of a queue of `count`, and return the new rank."""
     for position in range(start, stop):
         rank += enter(columns, basis, position, count, rank)

@@ -78,7 +78,11 @@ def move_to(s: Swept, state: State) -> float:
         is_tied = s.first[group + 1] - s.first[group] > 1 or not _requires_nothing(s.groups, group)
         s.is_loose[place] = state[group] != IN and not is_tied
     for place in range(y):
-        if state[s.group_of[place]] == IN and not s.is_swept[place] and matrix[place, place] > _FLOOR:
+        if (
+            state[s.group_of[place]] == IN
+            and not s.is_swept[place]
+            and matrix[place, place] > _FLOOR
+        ):
             _sweep(s, place)
         rank += s.is_swept[place]
     for group in range(len(state)):
@@ -108,7 +112,9 @@ def _sweep(s: Swept, k: int) -> None:
 
 
 @kernel
-def best_move(s: Swept, adds: bool, drops: bool, swaps: bool, barred: Ints) -> tuple[float, int, int]:
+def best_move(
+    s: Swept, adds: bool, drops: bool, swaps: bool, barred: Ints
+) -> tuple[float, int, int]:
     """The least score among the kinds of move allowed, the group that leaves, and that enters."""
     y, rank = len(s.group_of), 0
     for place in range(y + 1):
@@ -166,7 +172,9 @@ def _step(s: Swept, step: int, place: int) -> int:
 
 
 @helper
-def _best_addition(s: Swept, leaving: int, steps: int, rank: int, barred: Ints) -> tuple[float, int]:
+def _best_addition(
+    s: Swept, leaving: int, steps: int, rank: int, barred: Ints
+) -> tuple[float, int]:
     side, y, gains = s.trial, len(s.group_of), splat(-1.0)
     for group in barred:
         side.diagonal[steps, s.first[group]] = 0.0

@@ -49,12 +49,12 @@ class Drops(NamedTuple):
 
 def new_drops(inverse: Inverse) -> Drops:
     widths, width = np.diff(inverse.first_slot), inverse.H.shape[1]
-    count, widest = np.count_nonzero(widths), int(widths.max())
+    count, widest = int(np.count_nonzero(widths)), int(widths.max())
     cost, strength, against, together, price, worth = aligned_zeros(6, padded(count))
     return Drops(
         cost, np.zeros(count, np.int64), strength, against, together, price, worth,
         aligned_zeros(count, padded(count) + LANES), aligned_zeros(width), aligned_zeros(width),
-        aligned_zeros(widest, padded(widest)), aligned_zeros(len(inverse.spare) + 1, padded(widest)),
+        aligned_zeros(widest, padded(widest)), aligned_zeros(len(inverse.spare) + 1, widest),
     )  # fmt: skip
 
 
@@ -159,12 +159,19 @@ def find_products(s: Stack, depth: int, d: Drops) -> None:
                 C[g, other] = C[other, g] = product
         C[g, g], start = 0.0, stop
     for i in range(0, count, LANES):
-        against = sums = splat(0.0)
-        for g in range(count):
-            product = load(C, g, i) * u[g]
-            against, sums = against + if_above(product, 0.0, product, 0.0), sums + product
-        store(against, d.against, i)
-        store(against - sums, d.together, i)
+        store(splat(0.0), d.against, i)
+        store(splat(0.0), d.together, i)
+    for g in range(count):
+        _add_products(d, g, u[g], count)
+
+
+@inline
+def _add_products(d: Drops, g: int, multiple: float, count: int) -> None:
+    for i in range(0, count if multiple else 0, LANES):
+        product = load(d.C, g, i)
+        positive = if_above(product, 0.0, product, 0.0)
+        store(fma(positive, multiple, load(d.against, i)), d.against, i)
+        store(fma(positive - product, multiple, load(d.together, i)), d.together, i)
 
 
 @helper
@@ -176,12 +183,8 @@ def improve_multiples(s: Stack, depth: int, d: Drops) -> None:
         half = d.strength[g] - d.against[g] / 2 + d.together[g]
         if best * (2 * half - best) > d.price[g]:
             best = half - np.sqrt(max(half * half - d.price[g], 0.0))
-        change, u[g] = best - u[g], best
-        for i in range(0, count if change else 0, LANES):
-            product = load(d.C, g, i)
-            positive = if_above(product, 0.0, product, 0.0)
-            store(fma(positive, change, load(d.against, i)), d.against, i)
-            store(fma(positive - product, change, load(d.together, i)), d.together, i)
+        _add_products(d, g, best - u[g], count)
+        u[g] = best
 
 
 @helper

@@ -36,6 +36,7 @@ _FRAME = np.dtype(
         ("low", np.int64),  # the sizes that are still open
         ("high", np.int64),
         ("branch", np.int64),  # the group that is IN in the next frame, and will then go OUT
+        ("branchings", np.int64),  # so far, in this frame
         ("fixed_ssr", float),
         ("full_ssr", float),
         ("growth", float),  # of rounding errors, through exchanges
@@ -83,6 +84,7 @@ def fill_frame(s: Stack, depth: int, H: Floats, b: Floats, null: Floats, spare: 
 def push_frame(s: Stack, depth: int) -> None:
     """Make the next frame a copy of this one."""
     s.frames[depth + 1] = s.frames[depth]
+    s.frames[depth + 1].branchings = 0
     for i in range(s.frames[depth].free):
         s.groups[depth + 1, i], s.widths[depth + 1, i] = s.groups[depth, i], s.widths[depth, i]
         s.multiples[depth + 1, i] = s.multiples[depth, i]

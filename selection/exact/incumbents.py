@@ -52,7 +52,7 @@ def ceiling_of(board: Board, size: int, rank: int) -> float:
 
 @inline
 def can_improve(board: Board, size: int, rank: int, score: float, state: State, extra: int) -> bool:
-    """Whether a subset with `extra` of the free groups can get in; rank and score are lower limits."""
+    """Whether a subset with `extra` free groups, and at least this rank and score, can get in."""
     if score > board.top[size]:
         return False
     if score < board.bottom[size]:
@@ -164,7 +164,13 @@ def merge_boards(board: Board, other: Board) -> None:
 
 @kernel
 def narrow(
-    board: Board, state: State, fixed: tuple[int, int, bool], ssr: float, score: float, low: int, high: int
+    board: Board,
+    state: State,
+    fixed: tuple[int, int, bool],
+    ssr: float,
+    score: float,
+    low: int,
+    high: int,
 ) -> tuple[int, int]:
     """Trim the sizes at either end of low..high at which a node has no chance.
 

@@ -209,7 +209,9 @@ def eigenvalue_floor(sides: Sides, count: int, cancelled: Ints) -> float:
         return 0.0
     guess = 1 / _largest_eigenvalue(sides.backward.matrix, count, *np.zeros((2, padded(count))))
     for safety in (0.97, 0.9, 0.7):
-        if _is_definite(sides.forward.matrix, sides.triangle, count, safety * guess + 1e-6, cancelled):
+        if _is_definite(
+            sides.forward.matrix, sides.triangle, count, safety * guess + 1e-6, cancelled
+        ):
             return safety * guess
     return 0.0
 

@@ -38,8 +38,8 @@ class Inverse(NamedTuple):
     spanned: int  # free groups with no slot, which come in only with a group that requires them
     fixed_ssr: float
     full_ssr: float
-    margin: float  # for rounding, in any SSR or bound
-    most_growth: float  # by which exchanges may multiply the margin
+    margin: float  # for the factor's own rounding, in any SSR
+    side_error: float  # a further, relative one: see `rounding_margins`
 
 
 class Obstacle(NamedTuple):
@@ -49,7 +49,9 @@ class Obstacle(NamedTuple):
     ssr: float  # a lower limit, all the same
 
 
-def invert_node(columns: Columns, anchor: Anchor, node: Projection, state: State) -> Inverse | Obstacle:
+def invert_node(
+    columns: Columns, anchor: Anchor, node: Projection, state: State
+) -> Inverse | Obstacle:
     basis, count = anchor.basis, node.slots
     rank = enter_queued(columns, basis, 0, count, count, node.rank)
     slots, steps = basis.queue[:count], slice(node.rank, rank)
@@ -58,8 +60,11 @@ def invert_node(columns: Columns, anchor: Anchor, node: Projection, state: State
     if len(spare) > _MOST_SPARE or basis.cancelled[0]:
         return Obstacle(int(spare[0]), 0.0)
     lower, fitted = np.zeros((count, count)), np.zeros(count)
-    lower[:, ~is_spare] = basis.work[slots, steps] / anchor.slots.norm[:count, None]
-    lower, fitted[~is_spare] = np.tril(lower), basis.work[-1, steps]
+    lower[:, ~is_spare if len(spare) else slice(None)] = basis.work[slots, steps]
+    lower /= anchor.slots.norm[:count, None]
+    fitted[~is_spare] = basis.work[-1, steps]
+    for slot in spare.tolist():
+        lower[slot, slot:] = 0.0  # its tail is noise
     width = side_width(count)
     (G, H), (g, b) = aligned_zeros(2, count, width), aligned_zeros(2, width)
     G[:, :count], g[:count] = lower @ lower.T, anchor.slots.product[:count]
@@ -72,17 +77,15 @@ def invert_node(columns: Columns, anchor: Anchor, node: Projection, state: State
     floor = max(math.sqrt(full_ssr) - fuzz, 0.0) ** 2
     if side_error > MAX_SIDE_ERROR:
         return Obstacle(int(H.diagonal().argmax()), floor)
-    if len(spare) and (slot := _unclear(columns, anchor, lower, null, spare, side_error)) >= 0:
+    if len(spare) and (slot := _unclear(columns, anchor, lower, null, spare)) >= 0:
         return Obstacle(slot, floor)
-    margin = side_error * node.ssr + fuzz * (2 * math.sqrt(node.ssr) + fuzz)
-    place = node.size, node.rank, node.spanned, node.ssr, full_ssr, margin, MAX_SIDE_ERROR / side_error
+    margin = fuzz * (2 * math.sqrt(node.ssr) + fuzz)
+    place = node.size, node.rank, node.spanned, node.ssr, full_ssr, margin, side_error
     return Inverse(state.copy(), anchor.first_slot.copy(), G, g, H, b, null, spare, *place)
 
 
-def _unclear(
-    columns: Columns, anchor: Anchor, lower: Floats, null: Floats, spare: Ints, side_error: float
-) -> int:
-    """Make the null vectors' noise exactly zero. Returns a slot whose vector stays in doubt, or -1."""
+def _unclear(columns: Columns, anchor: Anchor, lower: Floats, null: Floats, spare: Ints) -> int:
+    """Make the null vectors' noise exactly zero. Returns the slot of a doubtful one, or -1."""
     count = len(lower)
     shares = np.abs(null) / np.abs(null).max(axis=1, keepdims=True)
     null[shares < NO_SHARE] = 0.0
@@ -90,5 +93,5 @@ def _unclear(
     residuals = np.sqrt(((null[:, :count] @ lower) ** 2).sum(axis=1))
     noise = columns.noise[anchor.basis.queue[:count]] / anchor.slots.norm[:count]
     is_clear = residuals <= np.abs(null[:, :count]) @ (noise + anchor.slots.fuzz[:count])
-    is_clear &= ((shares < NO_SHARE) | (shares > LEAST_SHARE)).all(axis=1) & (side_error < 1e-6)
+    is_clear &= ((shares < NO_SHARE) | (shares > LEAST_SHARE)).all(axis=1)
     return -1 if is_clear.all() else int(spare[is_clear.argmin()])

@@ -26,15 +26,23 @@ class Node(NamedTuple):
 
 
 class OpenNodes(NamedTuple):
-    count: Ints
+    used: Ints
     states: State
     details: np.recarray
 
     def take(self, parent: Node, inverse: Any = None) -> list[Node]:
-        count, self.count[0] = int(self.count[0]), 0
+        count, self.used[0] = int(self.used[0]), 0
         details = zip(self.states[:count].copy(), self.details[:count].tolist(), strict=True)
         return [
-            Node(state, low, high, max(ssr, parent.ssr), max(score, parent.score), None, inverse if resumes else None)
+            Node(
+                state,
+                low,
+                high,
+                max(ssr, parent.ssr),
+                max(score, parent.score),
+                None,
+                inverse if resumes else None,
+            )
             for state, (low, high, ssr, score, resumes) in details
         ]
 
@@ -48,8 +56,8 @@ def new_open_nodes(most: int, groups: int) -> OpenNodes:
 def leave_open(
     left: OpenNodes, state: State, low: int, high: int, ssr: float, score: float, resumes: bool
 ) -> None:
-    node, copy = left.details[left.count[0]], left.states[left.count[0]]
+    node, copy = left.details[left.used[0]], left.states[left.used[0]]
     node.low, node.high, node.ssr, node.score, node.resumes = low, high, ssr, score, resumes
     for group in range(len(state)):
         copy[group] = state[group]
-    left.count[0] += 1
+    left.used[0] += 1

@@ -57,7 +57,9 @@ def finish(
     for slot in range(share[0], share[1]):
         if _estimate_pairs(anchor, node, tiles, slot) <= ceiling_of(board, size + 2, rank + 2):
             state[groups[slot]] = IN
-            offer_additions(judge, board, state, size + 2, rank + 2, estimates[slot:], groups[slot:])
+            offer_additions(
+                judge, board, state, size + 2, rank + 2, estimates[slot:], groups[slot:]
+            )
             state[groups[slot]] = FREE
 
 

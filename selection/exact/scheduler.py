@@ -8,29 +8,24 @@ moment: the node that it holds still counts as open.
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from linalg.compiled import Floats
-from selection.constraints import State
 from selection.exact.incumbents import Board, merge_boards, offer_subset
 from selection.exact.nodes import Node
+from selection.exact.scout import GRACE_SECONDS, Scout
 from selection.exact.worker import Worker
-from selection.local_search import LocalSearch
 from selection.problem import Problem
-from selection.refits import Judge
 from selection.scoring import score_of
-from selection.stepwise import Step, forward_steps
 
 _SMALL = 100  # columns: up to here a visit is short, and a proof is likely
 _SOLO_SECONDS = 0.002  # less work than this does not repay a thread
 _SLICE_SECONDS = 0.012
 _QUANTUM_SECONDS = 0.001  # a walk by groups lasts some dozens of these
-_PAST_THE_BEST = 10  # steps of forward selection, when one model is wanted
 _PATIENCE_SECONDS = 0.05  # before local search joins in
-_GRACE_SECONDS = 0.2  # past the time limit, for forward selection to reach every size
 _JOIN_SECONDS = 0.1
 _MOST_SORTED = 2000  # open nodes, past which the last in is the first out
 _REPORT_SECONDS = 0.1
@@ -43,23 +38,17 @@ class Progress(NamedTuple):
 
 
 class Scheduler:
-    """`starts` are subsets for local search to begin from, beside forward selection's."""
-
     def __init__(
         self, problem: Problem, board: Board, roots: list[Node], prune: bool, by_groups: bool
     ) -> None:
         self.problem, self.board, self.prune, self.by_groups = problem, board, prune, by_groups
         self.waiting = roots
-        self.sizes = range(min(root.low for root in roots), len(board.top))
         self.in_hand: dict[int, Node] = {}
         self.evaluated = 0
-        self.starts: list[State] = []
-        self.path: list[Step] = []  # forward selection's, if the search lasts long enough
         self.interrupted = self.stopped = False
-        self.local: LocalSearch | None = None
-        self.proposals: Iterator[State | None] | None = None
         self.error: BaseException | None = None
         self.changed = threading.Condition()
+        self.scout = Scout(problem, board, range(roots[-1].low, len(board.top)), self.changed)
         self.start = time.perf_counter()
 
     @property
@@ -76,7 +65,7 @@ class Scheduler:
         first = Worker(self.problem, self.prune, self.by_groups)
         workers: dict[threading.Thread, Worker] = {}
         try:
-            for state in self.starts:
+            for state in self.scout.starts:
                 offer_subset(first.judge, self.board, state)
             deadline = self.elapsed + _SOLO_SECONDS
             while self.problem.width <= _SMALL and self.waiting and self.elapsed < deadline:
@@ -87,7 +76,7 @@ class Scheduler:
             self.evaluated, first.evaluated = first.evaluated, 0
             if not self.finished:
                 if self.by_groups or self.problem.width > _SMALL:
-                    self._start_local_search(time_limit)
+                    self._start_scout(time_limit)
                 for number in range(threads):
                     own = Worker(self.problem, self.prune, self.by_groups) if number else first
                     thread = threading.Thread(target=self._work, args=(number, own), daemon=True)
@@ -106,8 +95,8 @@ class Scheduler:
                 thread.join(_JOIN_SECONDS / len(workers))
         if self.error:
             raise self.error
-        if not self.finished and self.local:
-            self._polish(self.local)
+        if not self.finished:
+            self.scout.polish()
         if progress and not self.interrupted:
             progress(self.progress())
 
@@ -117,7 +106,10 @@ class Scheduler:
 
     def open_bounds(self) -> Floats:
         """For each size, the least score that a subset not yet ruled out can have."""
-        bounds, full = np.full(len(self.board.top), np.inf), self.problem.full_model[1] * (1 - 1e-12)
+        bounds, full = (
+            np.full(len(self.board.top), np.inf),
+            self.problem.full_model[1] * (1 - 1e-12),
+        )
         for node in (*self.waiting, *self.in_hand.values()):
             sizes = bounds[node.low : node.high + 1]
             floor = score_of(self.board.scoring, max(node.ssr, full), 0)
@@ -128,12 +120,12 @@ class Scheduler:
         if self.finished:
             return 0.0
         best, bounds = self.board.entries.score[:, 0], self.open_bounds()
-        at_stake = bounds < best
-        return float(np.max(1 - bounds[at_stake] / np.broadcast_to(best, bounds.shape)[at_stake], initial=0.0))
+        best = np.broadcast_to(best, bounds.shape)
+        return float(np.max(1 - bounds[bounds < best] / best[bounds < best], initial=0.0))
 
     def _supervise(self, time_limit: float, progress: Callable[[Progress], object] | None) -> None:
-        if not self.path and not self._wait(min(time_limit, _PATIENCE_SECONDS)):
-            self._start_local_search(time_limit)
+        if not self.scout.path and not self._wait(min(time_limit, _PATIENCE_SECONDS)):
+            self._start_scout(time_limit)
         while not self._wait(min(time_limit - self.elapsed, _REPORT_SECONDS)):
             if self.elapsed >= time_limit:
                 return
@@ -144,56 +136,13 @@ class Scheduler:
         with self.changed:
             return self.changed.wait_for(lambda: self.finished or self.stopped, seconds)
 
-    def _start_local_search(self, time_limit: float) -> None:
-        problem, board = self.problem, self.board
-        scores: list[float] = []
-        for step in forward_steps(problem, self.sizes[-1], board.scoring):
-            self.path.append(step)
-            scores.append(score_of(board.scoring, step.ssr, step.rank) if len(step.groups) in self.sizes else np.inf)
-            if self.finished or self.elapsed > time_limit + _GRACE_SECONDS:
-                return
-            if not board.by_size and len(scores) > np.argmin(scores) + _PAST_THE_BEST and min(scores) < np.inf:
-                break
-        steps = [s for s, score in zip(self.path, scores, strict=True) if score < np.inf and (board.by_size or score == min(scores))]
-        if self.prune and (starts := self.starts + [problem.state_of(step.groups) for step in steps]):
-            self.local = LocalSearch(problem, board.scoring, self.sizes, board.by_size, starts)
-            persist = self.by_groups or (problem.width > _SMALL and time_limit < math.inf)
-            proposals = self.local.run(persist)
-            if self.by_groups and len(starts) <= 2:  # a walk by groups needs a good start
-                self._offer_all(proposals, self.problem.new_judge(), time_limit - self.elapsed, 1)
-            self.proposals = proposals
+    def _start_scout(self, time_limit: float) -> None:
+        def is_late() -> bool:
+            return self.finished or self.elapsed > time_limit + GRACE_SECONDS
 
-    def _offer_all(self, proposals: Iterator[State | None], judge: Judge, seconds: float, most: float = math.inf) -> bool:
-        """Put what local search finds on the board, for a while. Returns whether there is more."""
-        deadline = time.perf_counter() + seconds
-        for state in proposals:
-            if state is not None:
-                with self.changed:
-                    board = self.board.duplicate()
-                offer_subset(judge, board, state)
-                with self.changed:
-                    if not judge.basis.cancelled[0]:
-                        merge_boards(self.board, board)
-                most -= 1
-            if time.perf_counter() > deadline or judge.basis.cancelled[0] or most <= 0:
-                return True
-        return False
-
-    def _polish(self, local: LocalSearch) -> None:
-        """See to it that no one move improves the answer, and no one addition the next size's."""
-        board, judge = self.board, self.problem.new_judge()
-        local = local.afresh()
-        if len(self.sizes) == 1 or not board.by_size:
-            if board.entries[-1, 0].score < np.inf:
-                self._offer_all(local.polish(board.members[-1, 0].copy()), judge, _GRACE_SECONDS)
-            return
-        deadline = time.perf_counter() + _GRACE_SECONDS
-        for size in self.sizes[1:]:
-            if board.entries[size - 1, 0].score < np.inf and time.perf_counter() < deadline:
-                for score, state in local.additions(board.members[size - 1, 0]):
-                    if score >= board.entries[size, 0].score * (1 - 1e-9):
-                        break
-                    offer_subset(judge, board, state)
+        persist = self.by_groups or not self.problem.constraints.plain
+        persist |= self.problem.width > _SMALL and time_limit < math.inf
+        self.scout.set_out(is_late, persist and self.prune)
 
     def _work(self, number: int, worker: Worker) -> None:
         try:
@@ -216,9 +165,8 @@ class Scheduler:
 
     def _search_locally(self, number: int, worker: Worker) -> bool:
         """Let the first thread spend most of its time on local search, while there is any."""
-        seconds = 8 * self._budget
-        if number == 0 and self.proposals and not self._offer_all(self.proposals, worker.judge, seconds):
-            self.proposals = None
+        if number == 0:
+            self.scout.roam(worker.judge, 8 * self._budget)
         return not self.stopped
 
     def _take(self, number: int) -> tuple[Node, Board] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linalg.compiled import thread_count
-from selection.constraints import GroupSpec, Requirements
+from selection.constraints import GroupSpec, Requirements, State
 from selection.exact.incumbents import Board, merge_boards, new_board
 from selection.exact.nodes import Node
 from selection.exact.scheduler import Progress, Scheduler
@@ -44,7 +44,7 @@ def best_subsets(
     threads: int | None = None,
     intercept: bool = True,
 ) -> SearchResult:
-    """Find the `nbest` subsets of least SSR at each size from `min_size` to `max_size`, and prove it.
+    """Find the `nbest` subsets of least SSR at each size in a range, and prove it.
 
     X is an array, or a factor from `linalg.factorize` with y left out.
 
@@ -69,8 +69,14 @@ def best_subsets(
     scheduler = prepare(problem, min_size, max_size, nbest, criterion, by_size or not criterion)
     scheduler.start = began
     if start is not None:
-        scheduler.starts.append(problem.state_of([*problem.constraints.covering(start, "start"), *problem.constraints.kept]))
-    scheduler.run(threads or thread_count(), math.inf if time_limit is None else time_limit, progress)
+        scheduler.scout.starts.append(
+            problem.state_of(
+                [*problem.constraints.covering(start, "start"), *problem.constraints.kept]
+            )
+        )
+    scheduler.run(
+        threads or thread_count(), math.inf if time_limit is None else time_limit, progress
+    )
     return outcome(scheduler, criterion)
 
 
@@ -152,7 +158,11 @@ def outcome(scheduler: Scheduler, criterion: str | None) -> SearchResult:
 
     found = _listed(problem, board)
     if not proven:  # it may not have caught up with forward selection at every size
-        steps = [step.subset(problem) for step in scheduler.path if len(step.groups) in scheduler.sizes]
+        steps = [
+            step.subset(problem)
+            for step in scheduler.scout.path
+            if len(step.groups) in scheduler.scout.sizes
+        ]
         known = {subset.groups for subset in found}
         found = sorted(found + [step for step in steps if step.groups not in known], key=score)
         found = found if board.by_size else found[: board.entries.shape[1]]
@@ -164,7 +174,11 @@ def outcome(scheduler: Scheduler, criterion: str | None) -> SearchResult:
     best = {size: score(ranked[0]) for size, ranked in subsets.items()}
     if not board.by_size:
         best = dict.fromkeys(range(len(bounds)), min(best.values(), default=math.inf))
-    gaps = [1 - bound / best.get(k, math.inf) for k, bound in enumerate(bounds) if bound < best.get(k, math.inf)]
+    gaps = [
+        1 - bound / best.get(k, math.inf)
+        for k, bound in enumerate(bounds)
+        if bound < best.get(k, math.inf)
+    ]
     lower_bounds, in_units = {}, math.nan
     if board.by_size:
         for size, (subset, *_) in subsets.items():
@@ -173,7 +187,32 @@ def outcome(scheduler: Scheduler, criterion: str | None) -> SearchResult:
     elif criterion:
         in_units = in_own_units(problem, criterion, best[0], float(bounds.min()))
     gap, counted = float(max(gaps, default=0.0)), scheduler.evaluated
-    return SearchResult(subsets, proven, counted, lower_bounds, gap, criterion, scheduler.interrupted, in_units)
+    return SearchResult(
+        subsets,
+        proven,
+        counted,
+        lower_bounds,
+        gap,
+        criterion,
+        scheduler.interrupted,
+        in_units,
+        scheduler.scout.sizes,
+    )
+
+
+def leading_subsets(
+    problem: Problem, sizes: range, criterion: str | None, count: int, seconds: float
+) -> tuple[list[State], float] | None:
+    """The best few subsets of these sizes, and a score that no other is below; None if too slow."""
+    scheduler = prepare(problem, sizes.start, sizes[-1], count, criterion, by_size=not criterion)
+    scheduler.run(thread_count(), seconds, None)
+    if scheduler.interrupted:
+        raise KeyboardInterrupt
+    scores, members = (
+        scheduler.board.entries.view(np.ndarray)["score"][-1],
+        scheduler.board.members[-1],
+    )
+    return (list(members[scores < np.inf]), float(scores[-1])) if scheduler.finished else None
 
 
 def _listed(problem: Problem, board: Board) -> list[Subset]:
@@ -181,7 +220,9 @@ def _listed(problem: Problem, board: Board) -> list[Subset]:
     filled = entries["score"] < np.inf
     return [
         new_subset(problem, members.nonzero()[0].tolist(), ssr, rank)
-        for (_, ssr, rank, _), members in zip(entries[filled].tolist(), board.members[filled], strict=True)
+        for (_, ssr, rank, _), members in zip(
+            entries[filled].tolist(), board.members[filled], strict=True
+        )
     ]
 
 
@@ -192,7 +233,10 @@ def _compile_kernels() -> None:
     for groups in (None, [[0, 1]]):
         problem = Problem(data[:, 1:], data[:, 0], None, True, groups, (), None)
         scoring, empty = new_scoring(problem, None), problem.state_of(())
-        board, worker = new_board(problem.count, 1, range(4), scoring, True), Worker(problem, True, False)
+        board, worker = (
+            new_board(problem.count, 1, range(4), scoring, True),
+            Worker(problem, True, False),
+        )
         for high in (2, 3):
             worker.visit(Node(empty, 0, high), board, 1.0)
         merge_boards(board.duplicate(), board)

@@ -7,7 +7,8 @@ import numpy as np
 
 from linalg.compiled import Floats, padded
 from selection.constraints import FREE, IN, OUT, State
-from selection.exact import column_walk, group_walk
+from selection.exact import column_walk, group_bounds
+from selection.exact.group_walk import walk_groups
 from selection.exact.incumbents import Board, narrow, offer_subset
 from selection.exact.node_factor import (
     MAX_SIDE_ERROR,
@@ -36,8 +37,10 @@ class Worker:
         self.problem, self.prune, self.by_groups = problem, prune, by_groups
         self.judge = problem.new_judge()
         self.anchor = new_anchor(problem.columns, new_basis(problem.columns), problem.count)
-        self.left = new_open_nodes(2 * min(problem.count, problem.columns.dimension) + 64, problem.count)
-        self.workspace: group_walk.Workspace | None = None
+        self.left = new_open_nodes(
+            2 * min(problem.count, problem.columns.dimension) + 64, problem.count
+        )
+        self.workspace: group_bounds.Workspace | None = None
         self.evaluated = 0
 
     def cancel(self) -> None:
@@ -45,7 +48,7 @@ class Worker:
         self.judge.basis.cancelled[0] = self.anchor.basis.cancelled[0] = 1
 
     def visit(self, node: Node, board: Board, budget: float) -> list[Node]:
-        """Offer the node's subsets for a few `budget`s of seconds; return what is left, next last."""
+        """Offer the node's subsets for a few times `budget` seconds; return the rest, next last."""
         if node.inverse:
             return self._walk_groups(node, board, node.inverse, budget)
         state = node.state.copy()
@@ -116,11 +119,11 @@ class Worker:
 
     def _walk_groups(self, node: Node, board: Board, inverse: Inverse, budget: float) -> list[Node]:
         if not self.workspace or self.workspace.inverse is not inverse:
-            self.workspace = group_walk.new_workspace(inverse)
+            self.workspace = group_bounds.new_workspace(inverse)
         shared = self.problem.groups, board, node.state.copy(), self.left
-        w = group_walk.Walk(*shared, self.workspace, self.prune)
+        w = group_bounds.Walk(*shared, self.workspace, self.prune)
         limits = node.low, node.high, node.score, int(budget * 1e9)
-        self.evaluated += group_walk.walk_groups(w, self.judge, *limits)
+        self.evaluated += walk_groups(w, self.judge, *limits)
         return self.left.take(node, inverse)
 
     def _idle(self, state: State) -> list[int]:
@@ -154,5 +157,7 @@ class Worker:
     def _decided(self, node: Node, groups: list[int], decision: int) -> Node:
         constraints, state = self.problem.constraints, node.state.copy()
         for group in groups:
-            state[(constraints.needs if decision == IN else constraints.needed_by)[group]] = decision
+            state[(constraints.needs if decision == IN else constraints.needed_by)[group]] = (
+                decision
+            )
         return node._replace(state=state, share=None)

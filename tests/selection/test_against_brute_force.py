@@ -66,6 +66,17 @@ def test_hard_problems(search, seed, traits, nbest):
         assert np.sqrt([s.ssr for s in ranked]) == approx(np.sqrt(expected), abs=slack)
 
 
+@given(seeds, st.sets(st.sampled_from(TRAITS), max_size=4))
+def test_hard_problems_by_criterion(seed, traits):
+    X, y = hard_problem(seed, traits)
+    truth, rows = naive.exact_subsets(X, y, min(X.shape[1], len(y) - 2)), len(y)
+    scores = {c: np.sqrt(ssr * rows ** (len(c) / rows)) for c, ssr in truth.items()}  # as by BIC
+    slack = scores[()] * (1e-4 if "collinear" in traits else 1e-10)
+    found = selection.best_subsets(X, y, criterion="bic")
+    assert found.proven
+    assert scores[found.best().columns] == approx(min(scores.values()), abs=slack)
+
+
 @given(seeds, st.sampled_from([0.0, 0.1, 0.9]), st.sampled_from([0, 5, 20]), st.booleans())
 def test_pruning_changes_nothing(seed, correlation, signals, by_criterion):
     """Twenty columns bring in the eigenvalue bounds, which smaller problems do without."""

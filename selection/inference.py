@@ -1,0 +1,155 @@
+"""P-values and intervals for a chosen subset, that allow for its having been chosen."""
+
+import math
+import time
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linalg import FTest, f_tail, lengths
+from linalg.compiled import Floats
+from selection.result import SearchResult
+from selection.rivals import Rivals, orthonormal
+from selection.truncated import Truncated, joint_pvalue, reach
+
+EXACT, NEAR = "every rival model", "the models that drop or swap a term"
+_MOST_EXACT = 64  # groups
+
+
+class Inference:
+    """For the subset that a search found: `found[size]`, or else its best by `criterion`.
+
+    The targets are the coefficients that those columns have for the noiseless response; arrays
+    list the intercept first. σ comes from the model with every column, unless it is given.
+    `rivals` says against what the choice is weighed. That is every model if the search was proven
+    and can be repeated often enough in `time_limit` seconds, and otherwise the nearest ones.
+    """
+
+    def __init__(
+        self,
+        found: SearchResult,
+        size: int | None = None,
+        criterion: str | None = None,
+        *,
+        sigma: float | None = None,
+        time_limit: float = 3.0,
+    ) -> None:
+        criterion = criterion or found.criterion or ("bic" if size is None else None)
+        self.subset = found.best(criterion) if size is None else found[size]
+        self.problem = problem = self.subset._problem
+        sizes, totals = found.sizes if size is None else range(size, size + 1), problem.totals
+        groups = list(map(problem.constraints.labels.index, self.subset.groups))
+        self._rivals = Rivals(problem, groups, sizes, criterion)
+        self.df: float = totals.nobs - totals.intercept - problem.full_model[0]
+        self.sigma = math.sqrt(problem.full_variance) * totals.norm
+        if sigma is not None:
+            self.sigma, self.df = sigma, self.subset.df_resid
+        free = problem.width - len(problem.columns_of(problem.constraints.kept))
+        self.tries = max(free * len(groups), 1)
+        is_affordable = found.proven and problem.count <= _MOST_EXACT
+        self.rivals, self._seconds = EXACT if is_affordable else NEAR, time_limit
+
+    @property
+    def obstacle(self) -> str:
+        """Why every result is NaN, if it is."""
+        return "the candidates leave no rows over to estimate σ" * math.isnan(self.sigma)
+
+    @cached_property
+    def coefficients(self) -> list[Truncated]:
+        return self.combinations(np.eye(self._rivals.rank + self.problem.totals.intercept))
+
+    @property
+    def params(self) -> Floats:
+        return np.array([coefficient.estimate for coefficient in self.coefficients])
+
+    @property
+    def pvalues(self) -> Floats:
+        return np.array([coefficient.pvalue() for coefficient in self.coefficients])
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        return np.array([c.interval(alpha) for c in self.coefficients]).reshape(-1, 2)
+
+    def combinations(self, matrix: ArrayLike, inflation: ArrayLike = 1.0) -> list[Truncated]:
+        """For each row of `matrix @ params`. `inflation` multiplies their standard errors."""
+        rows, effects = self._whitened(matrix)
+        sizes, rivals = lengths(rows), self.rivals
+        errors = sizes * self.sigma * np.asarray(inflation)
+        distance, found = 2 * reach(self.df, self.tries), []
+        for row, size, effect, error in zip(rows, sizes, effects, errors.tolist(), strict=True):
+            gaps = (
+                self._excluded(row / size, error / size, distance)
+                if error > 0
+                else np.empty((0, 2))
+            )
+            found.append(Truncated(float(effect), error, self.df, self.tries, gaps))
+            if self.rivals != rivals:  # time ran out, and one method must serve for all
+                return self.combinations(matrix, inflation)
+        return found
+
+    def f_test(self, matrix: ArrayLike, values: ArrayLike = 0.0, inflation: float = 1.0) -> FTest:
+        """Of the claims that `matrix @ params` equals `values`, all together."""
+        rows, effects = self._whitened(matrix)
+        misses, sigma = effects - np.asarray(values), self.sigma * inflation
+        basis = orthonormal(rows / lengths(rows)[:, None])
+        if not (len(rows) == len(basis) > 0 and sigma > 0):
+            return FTest(math.nan, math.nan, len(rows), self.df)
+        coordinates, triangle = np.zeros(len(rows)), rows @ basis.T
+        for j in range(len(rows)):
+            coordinates[j] = (misses[j] - triangle[j] @ coordinates) / triangle[j, j]
+        length = float(lengths(coordinates[None])[0])
+        if len(rows) == 1:
+            pvalue = self.combinations(matrix, inflation)[0].pvalue(float(effects[0] - misses[0]))
+        else:
+            direction = coordinates @ basis / (length or 1.0)
+            pvalue = joint_pvalue(
+                length / sigma, len(rows), self.df, self.tries,
+                lambda distance: self._excluded(direction, sigma, distance),
+            )  # fmt: skip
+        return FTest((length / sigma) ** 2 / len(rows), pvalue, len(rows), self.df)
+
+    def test_group(self, label: Hashable) -> FTest:
+        """That a chosen group adds nothing to the other chosen ones."""
+        rivals, totals = self._rivals, self.problem.totals
+        if label not in self.subset.groups:
+            raise ValueError(f"group {label!r} was not chosen")
+        lost = rivals.lost_with([self.problem.constraints.labels.index(label)])
+        claims = lost @ rivals.inside[rivals.columns].T * totals.norms[rivals.columns]
+        return self.f_test(
+            np.column_stack([np.zeros((len(claims), int(totals.intercept))), claims])
+        )
+
+    @property
+    def overall(self) -> FTest:
+        """That no candidate at all has an effect: the F test of the model with every column."""
+        rank, ssr = self.problem.full_model
+        df = self.problem.totals.nobs - self.problem.totals.intercept - rank
+        fvalue = (1 - ssr) / rank / (ssr / df) if rank and df and ssr else math.nan
+        return FTest(fvalue, f_tail(fvalue, rank, df), rank, df)
+
+    def _whitened(self, matrix: ArrayLike) -> tuple[Floats, Floats]:
+        """The combinations as rows of inner products with y, the constant's last; and their values."""
+        rivals, totals = self._rivals, self.problem.totals
+        matrix = np.atleast_2d(np.asarray(matrix, dtype=np.float64))
+        if matrix.shape[1] != (count := rivals.rank + totals.intercept):
+            raise ValueError(f"each restriction needs {count} entries, one for each coefficient")
+        constant = matrix[:, 0] if totals.intercept else np.zeros(len(matrix))
+        slopes = matrix[:, int(totals.intercept) :] - np.outer(
+            constant, totals.means[rivals.columns]
+        )
+        rows = slopes / totals.norms[rivals.columns] @ rivals.root.T
+        effects = rows @ rivals.inside[-1] * totals.norm + constant * totals.means[-1]
+        return np.column_stack([rows, constant / totals.root_weight]), effects
+
+    def _excluded(self, direction: Floats, sigma: float, distance: float) -> Floats:
+        """In units of `sigma`, along a direction of unit length."""
+        unit, gaps = sigma / self.problem.totals.norm, None
+        if self.rivals == EXACT:
+            start = time.perf_counter()
+            gaps = self._rivals.every(direction[:-1], distance * unit, start + self._seconds)
+            self._seconds -= time.perf_counter() - start
+        if gaps is None:
+            self.rivals, gaps = NEAR, self._rivals.near(direction[:-1])
+        gaps = gaps / unit
+        return gaps[(gaps[:, 1] > -distance) & (gaps[:, 0] < distance)]

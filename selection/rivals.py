@@ -1,0 +1,233 @@
+"""Where the rivals of a chosen subset would beat it, as y moves within that subset's own span.
+
+The chosen subset's SSR then stays put, and each rival's is a parabola in the distance moved, so
+each rival wins on one interval. Directions are in the coordinates of the chosen subset's QR.
+"""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.compiled import Floats, Ints, kernel
+from selection.constraints import State
+from selection.exact import leading_subsets
+from selection.inversion import inverse_root
+from selection.problem import Problem
+from selection.refits import GrowingFit
+from selection.scoring import new_scoring, score_of, scores_of
+
+_LISTED = 8  # rivals that each search returns
+
+
+class _Neighbours(NamedTuple):
+    """The subsets that drop the same groups, and add one other or none."""
+
+    lost: Floats  # orthonormal rows: the directions that go with those groups
+    regained: Floats  # orthonormal rows, for each added group in turn: their parts in those
+    explained: Floats  # and their products with the residual
+    starts: Ints  # of each added group's rows; the first row is zeros, and stands for none
+    ranks: Ints
+
+
+class Rivals:
+    def __init__(
+        self, problem: Problem, groups: list[int], sizes: range, criterion: str | None
+    ) -> None:
+        self.problem, self.groups, self.sizes, self.criterion = problem, groups, sizes, criterion
+        self.scoring = new_scoring(problem, criterion)
+        fit = GrowingFit(problem.columns, list(range(problem.width)))
+        self.columns = fit.add(sorted(problem.columns_of(groups)))
+        work, self.rank, self.ssr = fit.basis.work.copy(), fit.rank, fit.ssr
+        for column in set(problem.columns_of(groups)).difference(self.columns):
+            work[column, np.searchsorted(self.columns, column) :] = 0.0  # its tail is noise
+        self.inside, self.outside = work[:, : fit.rank], work[:, fit.rank :]
+        self.root = inverse_root(self.inside[self.columns])  # R⁻¹, transposed
+        self.score = score_of(self.scoring, self.ssr, self.rank)
+
+    def lost_with(self, dropped: list[int]) -> Floats:
+        """The directions that the other chosen groups do not span."""
+        gone = set(self.problem.columns_of(dropped))
+        lost = orthonormal(self.root.T[[column in gone for column in self.columns]])
+        if spare := [column for column in self._spare if column not in gone]:
+            covered = orthonormal(self.inside[spare] @ lost.T, 1e-9)
+            lost = orthonormal(np.vstack([covered, np.eye(len(lost))]))[len(covered) :] @ lost
+        return lost
+
+    def near(self, direction: Floats) -> Floats:
+        """Where the chosen subset less a group or two, or with one swapped, would win."""
+        found = [np.empty((0, 2))]
+        for lost, regained, explained, starts, ranks in self._neighbours:
+            left, speed = lost @ self.inside[-1], lost @ direction
+            if speed @ speed > 1e-12:
+                back, rate = explained + regained @ left, regained @ speed
+                sums = np.add.reduceat([back * back, back * rate, rate * rate], starts, axis=1)
+                whole = np.array([[self.ssr + left @ left], [left @ speed], [speed @ speed]])
+                found.append(self._wins(*(whole - sums), ranks))
+        return merged(np.vstack(found))
+
+    def every(self, direction: Floats, distance: float, deadline: float) -> Floats | None:
+        """Where any subset would win, up to a distance either way; None if time runs out.
+
+        A score less multiplier * distance² is concave in the distance. So between two searches,
+        a rival that neither listed lies above a known parabola, and few searches are needed.
+        """
+        problem, seen = self.problem, set[bytes]()
+        y, step = (
+            problem.columns.vectors[-1],
+            direction @ self.root @ problem.columns.vectors[self.columns],
+        )
+        curvature = self.score / max(problem.full_model[1], 1e-300) * (direction @ direction)
+        gaps, floors = self.near(direction), dict[float, float]()
+        waiting = list(pairwise(np.linspace(-distance, distance, 5).tolist()))
+        while waiting:
+            low, high = waiting.pop()
+            if not len(open_points := _not_in(gaps, np.linspace(low, high, 33))):
+                continue
+            for end in {low, high} - floors.keys():
+                moved, seconds = (
+                    problem.with_response(y + end * step),
+                    deadline - time.perf_counter(),
+                )
+                if seconds < 0 or not (
+                    best := leading_subsets(moved, self.sizes, self.criterion, _LISTED, seconds)
+                ):
+                    return None
+                fresh = [state for state in best[0] if state.tobytes() not in seen]
+                seen.update(state.tobytes() for state in fresh)
+                gaps, floors[end] = (
+                    merged(np.vstack([gaps, *(self._wins_of(s, step) for s in fresh)])),
+                    min(best[1], 1e300),
+                )
+            t = _not_in(gaps, open_points)
+            floor = np.interp(t, [low, high], [floors[low], floors[high]]) - curvature * (
+                t - low
+            ) * (high - t)
+            if (floor < self.score).any() and high - low > distance / 40:
+                waiting += [(low, (low + high) / 2), ((low + high) / 2, high)]
+        return gaps
+
+    def _wins_of(self, state: State, step: Floats) -> Floats:
+        columns = self.problem.columns_of(np.flatnonzero(state).tolist())
+        basis = orthonormal(self.problem.columns.vectors[columns], 1e-12)
+        pair = np.array([self.problem.columns.vectors[-1], step])
+        rest = pair - pair @ basis.T @ basis
+        return self._wins(
+            *(rest @ rest.T)[[[0], [0], [1]], [[0], [1], [1]]], np.array([len(basis)])
+        )
+
+    def _wins(self, ssr: Floats, slope: Floats, curve: Floats, ranks: Ints) -> Floats:
+        """Of rivals whose SSRs are ssr + 2 slope t + curve t². One that wins already was not met."""
+        lead = scores_of(self.scoring, ssr, ranks) - self.score
+        counts = (lead < np.inf) & (lead > 0) & (curve > 1e-12)
+        lead, slope, curve = (
+            lead[counts] / self.scoring.multiplier[ranks[counts]],
+            slope[counts],
+            curve[counts],
+        )
+        crosses = slope * slope > curve * lead
+        lead, slope, curve = lead[crosses], slope[crosses], curve[crosses]
+        far = -slope - np.copysign(np.sqrt(slope * slope - curve * lead), slope)
+        return np.sort(np.column_stack([far / curve, lead / far]))
+
+    @cached_property
+    def _spare(self) -> list[int]:
+        return sorted(set(self.problem.columns_of(self.groups)).difference(self.columns))
+
+    @cached_property
+    def _neighbours(self) -> list[_Neighbours]:
+        constraints, residual = self.problem.constraints, self.outside[-1]
+        others = sorted(set(range(self.problem.count)).difference(self.groups))
+        is_loose = {
+            g: len(constraints.columns[g]) == len(constraints.needs[g]) == 1 for g in others
+        }
+        loose = self.problem.columns_of(filter(is_loose.get, others))
+        squares = np.einsum("ij,ij->i", self.outside[loose], self.outside[loose])
+        tied = {}
+        for group in (group for group in others if not is_loose[group]):
+            own = orthonormal(tails := self.outside[constraints.columns[group]], 1e-9)
+            tied[group] = tails @ own.T, own @ residual
+        found = []
+        for dropped in self._removals():
+            lost, rest = self.lost_with(dropped), set(self.groups).difference(dropped)
+            parts = [(np.zeros((1, len(lost))), np.zeros(1))]
+            counts = [[0 if len(rest) in self.sizes else len(self.scoring.multiplier)]]
+            if len(dropped) == 1:
+                overlap = self.inside[loose] @ lost.T
+                lengths = np.sqrt(squares + (overlap**2).sum(axis=1))
+                scale = (lengths > 1e-9) / np.maximum(lengths, 1e-9)
+                parts.append((overlap * scale[:, None], self.outside[loose] @ residual * scale))
+                counts.append((scale > 0).tolist())
+                for group, (tails, products) in tied.items():
+                    if rest.issuperset(constraints.needs[group][1:]):
+                        overlap = self.inside[constraints.columns[group]] @ lost.T
+                        if len(rows := orthonormal(np.hstack([overlap, tails]), 1e-9)):
+                            parts.append((rows[:, : len(lost)], rows[:, len(lost) :] @ products))
+                            counts.append([len(rows)])
+            added = np.concatenate(counts).astype(np.int64)
+            heights = np.r_[1, np.maximum(added[1:], 1)]
+            regained, explained = (np.concatenate(side) for side in zip(*parts, strict=True))
+            found.append(
+                _Neighbours(
+                    lost,
+                    regained,
+                    explained,
+                    heights.cumsum() - heights,
+                    self.rank - len(lost) + added,
+                )
+            )
+        return found
+
+    def _removals(self) -> Iterator[list[int]]:
+        removable = self.problem.constraints.removable
+        first = removable(self.groups)
+        yield from ([group] for group in first)
+        for group in first if len(self.groups) - 2 in self.sizes else ():
+            for other in removable(g for g in self.groups if g != group):
+                if other > group or other not in first:
+                    yield [group, other]
+
+
+def merged(intervals: Floats) -> Floats:
+    """The same points, as intervals that are apart and in order."""
+    if not len(intervals):
+        return intervals
+    starts, stops = intervals[np.argsort(intervals[:, 0])].T
+    stops = np.maximum.accumulate(stops)
+    is_first = np.append(True, starts[1:] > stops[:-1])
+    return np.column_stack([starts[is_first], stops[np.append(is_first[1:], True)]])
+
+
+def _not_in(gaps: Floats, points: Floats) -> Floats:
+    return points[np.searchsorted(gaps.ravel(), points) % 2 == 0]
+
+
+def orthonormal(rows: Floats, floor: float = 0.0) -> Floats:
+    """A basis of the rows, in order, that passes over any with no more than `floor` of its own."""
+    basis = np.array(rows, order="C")
+    return basis[: _orthonormalise(basis, floor)]
+
+
+@kernel
+def _orthonormalise(rows: Floats, floor: float) -> int:
+    count = 0
+    for row in rows:
+        square = before = 0.0
+        for value in row:
+            before += value * value
+        for k in range(2 * count):  # twice, so that what is left is orthogonal however small
+            earlier, dot = rows[k % count], 0.0
+            for i in range(len(row)):
+                dot += earlier[i] * row[i]
+            for i in range(len(row)):
+                row[i] -= dot * earlier[i]
+        for value in row:
+            square += value * value
+        if square > max(floor * floor, 1e-24 * before):
+            for i in range(len(row)):
+                rows[count, i] = row[i] / np.sqrt(square)
+            count += 1
+    return count

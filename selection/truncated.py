@@ -1,0 +1,96 @@
+"""Tests and intervals for an estimate that a search would have passed over at some other values.
+
+Given that the search chose as it did, the estimate follows its usual law without those values
+(Lee, Sun, Sun and Taylor 2016). A rival that nearly ties would stretch an interval without end,
+so the law is also cut off where Bonferroni's bound says that no estimate strays (McCloskey 2024).
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from linalg import check_alpha
+from linalg.compiled import Floats
+
+STRAY = 5e-4  # the share of the error rate that pays for that bound
+
+
+def reach(df: float, tries: float, level: float = STRAY) -> float:
+    """How many standard errors no estimate strays, but with probability `level`."""
+    return float(-special.stdtrit(df, level / (2 * tries)))
+
+
+class Truncated(NamedTuple):
+    estimate: float
+    error: float
+    df: float
+    tries: float  # for Bonferroni's bound
+    excluded: Floats  # rows of (from, to): changes in the estimate, in standard errors, in order
+
+    def pvalue(self, null: float = 0.0) -> float:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = float(np.float64(self.estimate - null) / self.error)
+        if not abs(t) < (limit := reach(self.df, self.tries)):
+            return float(2 * special.stdtr(self.df, -abs(t)) * self.tries)
+        below, above = self._masses(t, limit)
+        return STRAY + (1 - STRAY) * 2 * min(below, above) / (below + above)
+
+    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """The values that `pvalue` does not reject."""
+        check_alpha(alpha)
+        limit = reach(self.df, self.tries, min(alpha, STRAY))
+        ends, tail = [limit, -limit], (alpha - STRAY) / (1 - STRAY) / 2
+        for side, share in enumerate((1 - tail, tail) if tail > 0 and self.error > 0 else ()):
+            low, high = -limit, limit
+            for _ in range(42):
+                below, above = self._masses(middle := (low + high) / 2, limit)
+                low, high = (middle, high) if below < share * (below + above) else (low, middle)
+            ends[side] = middle
+        return self.estimate - ends[0] * self.error, self.estimate - ends[1] * self.error
+
+    def _masses(self, t: float, limit: float) -> tuple[float, float]:
+        def tail(x: Floats) -> Floats:
+            return special.stdtr(self.df, -x)
+
+        # Each side of zero is measured in its own tail, where nothing cancels.
+        def mass(low: Floats, high: Floats) -> float:
+            positive = tail(np.maximum(low, 0)) - tail(np.maximum(high, 0))
+            return float((positive + tail(np.maximum(-high, 0)) - tail(np.maximum(-low, 0))).sum())
+
+        return _either_side(mass, self.excluded + t, -limit, t, limit)
+
+
+def joint_pvalue(
+    length: float, count: int, df: float, tries: float, excluded: Callable[[float], Floats]
+) -> float:
+    """For `count` claims that miss by `length` standard errors in all (Loftus and Taylor 2015).
+
+    `excluded` is given how far the length may grow, and is called only if that matters.
+    """
+
+    def tail(x: Floats | float) -> Floats:
+        return special.fdtrc(count, df, np.square(x) / count)
+
+    if not (bound := float(tail(length)) * tries) > STRAY:
+        return bound
+    share = special.betaincinv(df / 2, count / 2, STRAY / tries)
+    limit = math.sqrt(df * (1 - share) / share)
+    gaps = excluded(max(limit - length, length)) + length
+    below, above = _either_side(
+        lambda a, b: float((tail(a) - tail(b)).sum()), gaps, 0, length, limit
+    )
+    return STRAY + (1 - STRAY) * above / (below + above)
+
+
+def _either_side(
+    mass: Callable[[Floats, Floats], float], gaps: Floats, low: float, seen: float, high: float
+) -> tuple[float, float]:
+    """The mass in low..high but not in the gaps: below what was seen, and above."""
+    starts, stops = np.append(low, gaps[:, 1]), np.append(gaps[:, 0], high)
+    below, above = (
+        mass(starts.clip(a, b), stops.clip(a, b)) + 1e-300 for a, b in ((low, seen), (seen, high))
+    )
+    return below, above
