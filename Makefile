@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: homework test lint
+.PHONY: homework submission test lint
 
 homework: .venv/.run
 	$(BIN)/python housing.py
+
+submission: .venv/.run
+	$(BIN)/python submission.py
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -n 2

@@ -21,13 +21,13 @@ import linalg
 import plots
 import selection
 from olskit import boston
+from olskit.cli import plain_messages
 from olskit.messages import series
-from olskit.terminal import plain_messages
 
 Model = tuple[float, ...]
 Discovery = tuple[Model, float, list[int]]  # a model, its R² and its columns
 
-ZN, RM, AGE, LSTAT, MEDV = 5, 9, 10, 15, 16
+TOWN, TRACT, ZN, RM, AGE, LSTAT, MEDV = 0, 1, 5, 9, 10, 15, 16
 FIGURES = Path("figures")
 K_LABEL = "K (number of variables)"
 R2_LABEL = "R² (share of the variance of MEDV explained)"
@@ -59,9 +59,19 @@ def fitModel(data: np.ndarray, columns: list[int], y: int = -1) -> Model:
 
 def task1(data: np.ndarray, names: list[str]) -> None:
     heading("Task 1: one variable at a time")
+    slopes, fits = {}, {}
     for x in (RM, AGE, LSTAT):
         model = singleVariable(data, x, MEDV, names)
-        print(f"  MEDV = {equation(model, [names[x]]):<26} R² = {score(model, data, [x]):.6f}")
+        slopes[x], fits[x] = model[0], score(model, data, [x])
+        print(f"  MEDV = {equation(model, [names[x]]):<26} R² = {fits[x]:.6f}")
+    first, second, third = sorted(fits, key=lambda x: -fits[x])
+    trends = [f"{'rises' if slopes[x] > 0 else 'falls'} with {names[x]}" for x in slopes]
+    answer(
+        "How do the three variables compare?",
+        f"The price {series(trends)}. The points lie closest to the line for {names[first]}, "
+        f"which explains {fits[first]:.0%} of the price's variance. {names[second]} explains "
+        f"{fits[second]:.0%}, and {names[third]} {fits[third]:.0%}.",
+    )
 
 
 # Task 2: R²
@@ -76,7 +86,11 @@ def computeR2(model: Sequence[float], xs: ArrayLike, ys: ArrayLike) -> float:
     xs = linalg.as_matrix(xs)
     if xs.shape[1] != len(slopes):
         raise ValueError(f"the model has {len(slopes)} slopes, but xs has {xs.shape[1]} columns")
-    return linalg.rsquared(ys, xs @ np.array(slopes, dtype=float) + intercept)
+    ys = linalg.as_vector(ys, "ys", len(xs)).astype(float)
+    predictions = xs @ np.array(slopes, dtype=float) + intercept
+    residualSquares = np.sum((ys - predictions) ** 2)
+    totalSquares = np.sum((ys - ys.mean()) ** 2)
+    return float(1 - residualSquares / totalSquares) if np.ptp(ys) else np.nan
 
 
 def score(model: Model, data: np.ndarray, columns: list[int]) -> float:
@@ -142,40 +156,55 @@ def discoverModel(data: ArrayLike, K: int, method: str = "exact") -> Discovery:
     # Why: it is certain to find the best set, like trying them all, but looks at very few.
     # The usual shortcut, forward selection, adds whichever variable helps most next. It never
     # takes a choice back, so it misses variables that are only strong together.
+    data = asTable(data)
+    checkRange("K", K, 1, data.shape[1] - 1)
+    found = search(data, method, K)
+    if K not in found:
+        raise ValueError(f"K is {K}, but only {max(found)} variables are independent")
+    return describe(data, found[K])
+
+
+def search(data: np.ndarray, method: str, largest: int | None = None) -> selection.SearchResult:
+    """One search finds the best columns for every K at once."""
     searches: dict[str, Any] = {"exact": selection.best_subsets, "forward": selection.forward}
     if method not in searches:
         raise ValueError(f"method must be 'exact' or 'forward', not {method!r}")
-    data = asTable(data)
-    checkRange("K", K, 1, data.shape[1] - 1)
-    found = searches[method](data[:, :-1], data[:, -1], max_size=K)
+    found = searches[method](data[:, :-1], data[:, -1], max_size=largest)
     if found.interrupted:
         raise KeyboardInterrupt
-    if K not in found:
-        raise ValueError(f"K is {K}, but only {max(found)} variables are independent")
-    columns = list(found[K].columns)
+    return found
+
+
+def describe(data: np.ndarray, subset: selection.Subset) -> Discovery:
+    columns = list(subset.columns)
     model = fitModel(data, columns)
     return model, score(model, data, columns), columns
 
 
-def modelsBySize(data: np.ndarray, method: str = "exact") -> dict[int, Discovery]:
-    """discoverModel for every K with 1 < K < M - 1 that the independent variables allow."""
-    M, independent = data.shape[1], max(selection.forward(data[:, :-1], data[:, -1]))
-    return {K: discoverModel(data, K, method) for K in range(2, min(M - 1, independent + 1))}
+def modelsBySize(data: np.ndarray, found: selection.SearchResult) -> dict[int, Discovery]:
+    """The search's model for every K with 1 < K < M - 1, where `data` has M columns."""
+    return {K: describe(data, found[K]) for K in found if 1 < K < data.shape[1] - 1}
 
 
-def discoverBestModel(data: ArrayLike) -> Discovery:
-    """Try every K, plot R² against K, and return the (model, R², columns) of highest R²."""
-    best, greedy = modelsBySize(asTable(data)), modelsBySize(asTable(data), "forward")
+def discoverBestModel(data: ArrayLike, found: selection.SearchResult | None = None) -> Discovery:
+    """Try every K, plot R² against K, and return the (model, R², columns) of highest R².
+
+    `found` is the exact search's result, if that has been run already.
+    """
+    data = asTable(data)
+    best = modelsBySize(data, found or search(data, "exact"))
+    greedy = modelsBySize(data, search(data, "forward"))
     lines = {"best subset": r2s(best), "forward selection": r2s(greedy)}
     figure = plots.curves(list(best), lines, xlabel=K_LABEL, ylabel=R2_LABEL, title="Training R²")
     plots.save(figure, FIGURES / "task4_r2_against_k.png")
-    return max(best.values(), key=lambda found: found[1])
+    return max(best.values(), key=lambda model: model[1])
 
 
 def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int]:
     """Return the best model of each size, and the size of the simple model."""
     heading("Task 4: the best K variables")
-    best, greedy = modelsBySize(data), modelsBySize(data, "forward")
+    found = search(data, "exact")
+    best, greedy = modelsBySize(data, found), modelsBySize(data, search(data, "forward"))
     if len(best) < 2:
         raise ValueError("task 4 needs at least three variables that are independent")
     short = {K: best[K][1] - greedy[K][1] for K in best if best[K][1] - greedy[K][1] > 1e-9}
@@ -190,8 +219,21 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
         )
     else:
         paragraph("Forward selection finds the best subset at every K.")
+    if coded := [K for K in best if {TOWN, TRACT} & set(best[K][2])]:
+        paragraph(
+            f"At K = {coded[0]} the model first takes in {names[TOWN]} or {names[TRACT]} (columns "
+            f"{TOWN} and {TRACT}). Those are codes, not amounts: they help only because nearby "
+            "places have nearby numbers, and their slopes mean nothing."
+        )
+    answer(
+        "Which method was used, and which other could be?",
+        "Branch and bound, which is certain to find the best K variables. One could also use "
+        "forward selection, shown above: it adds the most helpful variable each time, so it is "
+        "quicker on wide data, but it can miss the best set. Backward elimination and the lasso "
+        "are two more such shortcuts.",
+    )
 
-    _, top, columns = discoverBestModel(data)
+    _, top, columns = discoverBestModel(data, found)
     # Chosen on the training file alone: the smallest model with 95% of the highest R².
     simple = min(K for K in best if best[K][1] >= 0.95 * top)
     steps = np.diff(r2s(best))
@@ -205,10 +247,12 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
     answer(
         "Which simple model explains most of the data?",
         f"{listed(best[simple][2], names)}. Of the models above, this is the smallest with 95% of "
-        f"the highest training R² ({best[simple][1]:.3f} of {top:.3f}). The p-values below ignore "
-        "the search that picked it, so they flatter the model.",
+        f"the highest training R² ({best[simple][1]:.3f} of {top:.3f}). A search favours "
+        "variables that look strong by luck, so the p-values and intervals below count only the "
+        "values at which "
+        "it would still have chosen this model.",
     )
-    printCoefficients(data, best[simple][2], names)
+    printCoefficients(selection.Inference(found, size=simple), names)
     return best, simple
 
 
@@ -290,14 +334,13 @@ def equation(model: Model, names: list[str]) -> str:
     return " + ".join([*terms, f"{model[-1]:.4g}"]).replace("+ -", "- ")
 
 
-def printCoefficients(data: np.ndarray, columns: list[int], names: list[str]) -> None:
-    fit = linalg.ols(data[:, columns], data[:, -1])
-    print("\n  variable   coefficient  std error        t   p-value     95% interval")
-    labels = ["intercept", *(names[x] for x in columns)]
-    rows = zip(labels, fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int(), strict=True)
-    for label, value, error, t, p, (low, high) in rows:
+def printCoefficients(inference: selection.Inference, names: list[str]) -> None:
+    print("\n  variable   coefficient   p-value     95% interval")
+    labels = ["intercept", *(names[x] for x in inference.subset.columns)]
+    rows = zip(labels, inference.params, inference.pvalues, inference.conf_int(), strict=True)
+    for label, value, p, (low, high) in rows:
         interval = f"{low:>10.3f} to {high:.3f}"
-        print(f"  {label:<10}{value:>12.4f}{error:>11.4f}{t:>9.2f}{p:>10.1e}{interval}")
+        print(f"  {label:<10}{value:>12.4f}{p:>10.1e}{interval}")
 
 
 def heading(title: str) -> None:

@@ -43,6 +43,13 @@ class Prediction:
         return t_interval(self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha)
 
 
+class Claims(NamedTuple):
+    """That some linear combinations of the coefficients have given values."""
+
+    misses: Floats  # the estimates, less those values
+    whitened: Floats  # a row for each combination
+
+
 class Sandwich(NamedTuple):
     """A robust covariance. Each matrix has a column for each whitened coordinate."""
 
@@ -82,21 +89,25 @@ class Estimates:
         spread = self.spread(self.whitened_parameters)
         return spread @ spread.T
 
-    def combine(self, combinations: ArrayLike) -> tuple[Floats, Floats]:
-        """`combinations @ params`, and its `spread`. Aliased parameters may be left out as 0."""
-        matrix = np.atleast_2d(np.asarray(combinations, dtype=np.float64))
+    def claims(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> Claims:
+        """That `restrictions @ params` equals `values`. Aliased parameters may be left out as 0."""
+        matrix = np.atleast_2d(np.asarray(restrictions, dtype=np.float64))
         if matrix.shape[1] != len(self.params):
             raise ValueError(
                 f"each restriction needs {len(self.params)} entries, one for each coefficient"
             )
         used = matrix.any(axis=0)
-        whitened = matrix[:, used] @ self.whitened_parameters[used]
-        return matrix[:, used] @ self.params[used], self.spread(whitened)
+        misses = matrix[:, used] @ self.params[used] - np.asarray(values, dtype=np.float64)
+        return Claims(misses, matrix[:, used] @ self.whitened_parameters[used])
 
     def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
         """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
-        effects, spread = self.combine(restrictions)
-        return self._wald(effects - np.asarray(values, dtype=np.float64), spread)
+        return self.wald(self.claims(restrictions, values))
+
+    def wald(self, claims: Claims) -> FTest:
+        count = len(claims.misses)
+        fvalue = _mahalanobis(claims.misses, self.spread(claims.whitened)) / (count or math.nan)
+        return FTest(fvalue, f_tail(fvalue, count, self.df_inference), count, self.df_inference)
 
     def predict(self, X: ArrayLike) -> Floats:
         """One value for each row of X; NaN if the row holds one, or breaks a dependency."""
@@ -157,11 +168,6 @@ class Estimates:
         if len(unclustered):
             spread[lengths(spread) < 1e-8 * lengths(whitened @ unclustered.T)] = np.nan
         return spread
-
-    def _wald(self, misses: Floats, spread: Floats) -> FTest:
-        fvalue = _mahalanobis(misses, spread) / (len(misses) or math.nan)
-        pvalue = f_tail(fvalue, len(misses), self.df_inference)
-        return FTest(fvalue, pvalue, len(misses), self.df_inference)
 
     def _from_centre(self, X: ArrayLike) -> Floats:
         X, columns = as_numbers(X, "X"), len(self.centre)

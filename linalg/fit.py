@@ -8,8 +8,8 @@ import numpy as np
 
 from linalg import criteria
 from linalg.compiled import Floats
-from linalg.estimates import Estimates, FTest, f_tail
-from linalg.factor import matches
+from linalg.estimates import Claims, Estimates, f_tail
+from linalg.factor import factor_rows, matches
 from linalg.rows import Rows
 from linalg.solution import Solution, residuals, solve_rows
 
@@ -136,30 +136,36 @@ class Fit(Estimates):
     def bic(self) -> float:
         return -2 * self.llf + criteria.penalty("bic", self.rank, self.nobs)
 
-    def test_beyond(self, given: Sequence[int], added: Sequence[int]) -> FTest:
-        """The Wald test that some columns of X explain nothing beyond those `given`.
+    def claims_beyond(self, given: Sequence[int], added: Sequence[int]) -> Claims:
+        """That some columns of X explain nothing beyond those `given`.
 
-        Its degrees of freedom are the rank that they add, whichever of them this fit aliased.
+        There is a claim for each rank that they add, whichever of them this fit aliased.
         """
-        return self._test_last(self.rows.X[:, [*given, *added]], self.intercept, len(given))
+        columns = self.rows.X[:, [*given, *added]]
+        return self._claims_of_last(columns, self.intercept, len(given))
 
-    def test_nested(self, small: "Fit", large: "Fit") -> FTest:
+    def claims_between(self, small: "Fit", large: "Fit") -> Claims:
         """The same for two models within this one, on the same rows."""
         ones = np.ones((self.rows.count, int(large.intercept)))
         columns = np.column_stack([small.rows.X, ones, large.rows.X])
-        return self._test_last(columns, small.intercept, small.factor.columns)
+        return self._claims_of_last(columns, small.intercept, small.factor.columns)
 
-    def _test_last(self, columns: Floats, intercept: bool, given: int) -> FTest:
-        rows = Rows(columns, self.rows.y, weights := self.rows.weights)
+    def _claims_of_last(self, columns: Floats, intercept: bool, given: int) -> Claims:
+        rows = Rows(columns, self.rows.y, self.rows.weights)
         reordered = Fit(solve_rows(rows, intercept, "qr"), rows)
         fresh = reordered.solution.kept > given
-        # The directions that they add, in this fit's whitened coordinates.
-        directions = np.zeros((fresh.sum(), self.rank))
-        for run, Q, _ in self.whitened_rows():
-            own = reordered.whiten(columns[run])[:, fresh]
-            directions += (own if weights is None else own * np.sqrt(weights[run])[:, None]).T @ Q
         effects = reordered.solution.R[reordered.solution.kept[fresh], rows.columns + 1]
-        return self._wald(effects / reordered._y_scale, self.spread(directions))
+        directions = self.products_with(reordered.whiten(columns)[:, fresh]).T
+        return Claims(effects / reordered._y_scale, directions)
+
+    def products_with(self, columns: Floats) -> Floats:
+        """Q' times other columns of the fitted rows: their whitened coordinates."""
+        weights, products = self.rows.weights, np.zeros((self.rank, columns.shape[1]))
+        for run, Q, _ in self.whitened_rows():
+            products += Q.T @ (
+                columns[run] * (1.0 if weights is None else np.sqrt(weights[run])[:, None])
+            )
+        return products
 
     @property
     def sequential_squares(self) -> Floats:
@@ -181,6 +187,18 @@ class Fit(Estimates):
                 np.inf
             )
         return inflation
+
+    def generalised_vif(self, columns: Sequence[int]) -> float:
+        """Fox and Monette's (1992), for some columns of X together; the same in any coding."""
+        inside = {j + self.intercept for j in columns}
+        for column, others in self.aliased.items():
+            involved = {column, *others} - {0}
+            if involved & inside and involved - inside:
+                return math.inf
+        own = [j + 1 for j in columns if self.solution.table.kept[j + 1]]
+        root = self.solution.root[self.solution.kept]
+        volumes = (_log_volume(matrix[:, own]) for matrix in (self.factor.triangle[1:], root))
+        return math.exp(min(2 * sum(volumes), 700))
 
     @property
     def aliased(self) -> dict[int, list[int]]:
@@ -266,6 +284,12 @@ class Fit(Estimates):
                 yield run, Q * np.sqrt(weights)[:, None], resid[run] * np.sqrt(weights)
             else:
                 yield run, Q, resid[run]
+
+
+def _log_volume(columns: Floats) -> float:
+    factor, _ = factor_rows(Rows(columns, np.zeros(len(columns))), False)
+    own = slice(1, columns.shape[1] + 1)
+    return float(np.log(factor.triangle.diagonal()[own] / factor.frame.scale[own]).sum())
 
 
 def _ratio(numerator: float, denominator: float) -> float:

@@ -86,3 +86,18 @@ def _cluster_sums(scores: Floats, groups: np.ndarray, weights: Floats | None) ->
     if len(sums) < 2:
         raise ValueError("clustered standard errors need at least 2 clusters")
     return sums
+
+
+def variance_excess(fit: Fit, whitened: Floats) -> tuple[Floats, Floats]:
+    """For each combination: its HC2 variance over its classical one, and the evidence for that.
+
+    The evidence is Koenker's, in standard deviations of what equal variances would give.
+    """
+    units = whitened / lengths(whitened)[:, None]
+    ratios, fourths, squares = np.zeros(len(units)), np.zeros(len(units)), []
+    for _, Q, resid in fit.whitened_rows():
+        room, shares = 1 - leverage_of(Q), (Q @ units.T) ** 2
+        squares.append(np.where(room > 0, (resid / fit.sigma) ** 2 / np.maximum(room, 1e-300), 1.0))
+        ratios, fourths = ratios + squares[-1] @ shares, fourths + (shares**2).sum(axis=0)
+    noise = np.concatenate(squares).std() * np.sqrt(np.maximum(fourths - 1 / fit.nobs, 1e-300))
+    return ratios, (ratios - 1) / noise

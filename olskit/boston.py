@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from olskit.formula.kinds import check_cells
-from olskit.messages import folded, listing, note, show
+from olskit.formula import check_cells
+from olskit.messages import Note, folded, listing, show
 from olskit.reading import read_table, read_with_notes
 
 # A wheel carries the files inside the package, and a checkout has them beside it.
@@ -81,13 +81,13 @@ def read_homework(
 
 
 def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    table, notes = read_with_notes(path, default_names=NAMES)
+    table, notes, _ = read_with_notes(path, default_names=NAMES)
     show(notes)
     standard = {folded(name): name for name in NAMES}
     table = table.rename(columns=lambda name: standard.get(folded(name), name))
     if all(list(table.columns).count(name) == 1 for name in NAMES):
         if others := [name for name in table.columns if name not in NAMES]:
-            note(f"{Path(path).name}: the homework does not use {listing(others)}")
+            show([Note(f"{Path(path).name}: the homework does not use {listing(others)}")])
         table = table[NAMES]  # the assignment's column numbers assume this order
     for name, column in table.items():
         check_cells(column)

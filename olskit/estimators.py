@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import linalg
 import selection
-from linalg import describe_aliasing, quiet_ols
-from linalg import as_vector
+from linalg import as_vector, describe_aliasing, quiet_ols
 
 
 class _LinearRegressor(RegressorMixin, BaseEstimator):
@@ -24,9 +23,8 @@ class _LinearRegressor(RegressorMixin, BaseEstimator):
         self, X: np.ndarray, y: np.ndarray, support: np.ndarray, weights: Any = None
     ) -> Self:
         self.support_ = support
-        self.result_ = fit = quiet_ols(
-            X if support.all() else X[:, support], y, self.fit_intercept, weights
-        )
+        fit = quiet_ols(X if support.all() else X[:, support], y, self.fit_intercept, weights)
+        self.result_ = fit.without_rows()
         if fit.rank < len(fit.params):
             message = describe_aliasing(fit, None).replace("NaN", "0")
             warnings.warn(message, linalg.RankWarning, stacklevel=3)
@@ -38,7 +36,7 @@ class _LinearRegressor(RegressorMixin, BaseEstimator):
 
 
 class LinearRegression(_LinearRegressor):
-    """Least squares. `result_` is the `linalg.Fit`, with standard errors and tests."""
+    """Least squares. `result_` is a `linalg.Fit`, with standard errors and tests but no rows."""
 
     def __init__(self, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept

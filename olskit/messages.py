@@ -1,16 +1,16 @@
 """Telling users what was decided for them, and finding the column that they mean."""
 
 import difflib
+import os
 import re
 import sys
 import unicodedata
 import warnings
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_PACKAGE = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parent) + os.sep
 
 
 class DataNote(UserWarning):
@@ -22,42 +22,24 @@ class Note(NamedTuple):
 
     text: str
     hint: str = ""  # the option that changes it, which a report leaves out
-    column: Any = None  # set if it matters only where this column is used
+    column: Any = None  # set if it is about one column alone
     category: type[Warning] = DataNote
 
     def __str__(self) -> str:
         return f"{self.text} ({self.hint})" if self.hint else self.text
 
+    @property
+    def sentence(self) -> str:
+        return self.text[0].upper() + self.text[1:] + "."
+
 
 def show(notes: Iterable[Note]) -> None:
-    for each in notes:
-        note(str(each), each.category)
-
-
-def note(message: str, category: type[Warning] = DataNote) -> None:
-    """Warn, in the name of the user's own line of code."""
+    """Warn of each once, in the name of the user's own line of code. Only public calls do this."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
-
-
-@contextmanager
-def recorded_notes() -> Iterator[list[str]]:
-    """Collect the notes made inside the block, and still show them."""
-    notes: list[str] = []
-    with warnings.catch_warnings(action="always", category=DataNote):
-        show = warnings.showwarning
-
-        def record(
-            message: Warning | str, category: type[Warning], *where: Any, **more: Any
-        ) -> None:
-            if issubclass(category, DataNote) and str(message) not in notes:
-                notes.append(str(message))
-            show(message, category, *where, **more)
-
-        warnings.showwarning = record
-        yield notes
+    for note in dict.fromkeys(notes):
+        warnings.warn(str(note), note.category, stacklevel=level)
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

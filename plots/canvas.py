@@ -1,8 +1,12 @@
 """What all the figures share: axes, colours, labels and clouds of points."""
 
 import io
+import os
 import sys
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +38,7 @@ class _ShortNumbers(ScalarFormatter):
     def format_ticks(self, values: list[float]) -> list[str]:
         if len(values) > 1 and 1e5 <= max(map(abs, values)) <= 1e3 * abs(values[1] - values[0]):
             return [self.fix_minus(EngFormatter(sep="").format_eng(value)) for value in values]
+        self.set_useOffset(False)  # a reader would miss the "+2e3" in the corner
         return super().format_ticks(values)
 
 
@@ -48,7 +53,8 @@ def prepare(
     ax: Axes | None, xlabel: str, ylabel: str, title: str = "", height: float = 4.2
 ) -> Axes:
     ax = ax or new_figure(height=height).add_subplot()
-    ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
+    ax.set_xlabel(distinct_labels([xlabel], 48)[0])
+    ax.set_ylabel(distinct_labels([ylabel], 36)[0])
     ax.set_title(literal(title, 80), loc="left", fontsize="medium", fontweight="bold")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25, linewidth=0.6)
@@ -84,10 +90,34 @@ def literal(text: object, longest: int = 70) -> str:
     return text.replace("$", r"\$")
 
 
+def distinct_labels(names: Sequence[object], width: int = 26) -> list[str]:
+    """Wrapped onto up to three lines. A longer name keeps its start, and what sets it apart."""
+    texts, room, labels = [str(name) for name in names], 3 * width - 8, []
+    ordered = sorted(set(texts))
+    shared = dict.fromkeys(ordered, 0)
+    for first, second in pairwise(ordered):
+        common = len(os.path.commonprefix([first, second]))  # noqa: RUF071 (text, not paths)
+        shared[first], shared[second] = max(shared[first], common), common
+    for text in texts:
+        if len(text) > room:
+            start = min(max(shared[text] - room // 4, room // 3), len(text) - 2 * room // 3)
+            end = text[start : start + 2 * room // 3]
+            text = (
+                text[: room // 3] + "…" * (start > room // 3) + end + "…" * (not text.endswith(end))
+            )
+        labels.append(literal(textwrap.fill(text, width), 4 * width))
+    repeats = Counter(labels)
+    return [f"{label} ({n})" if repeats[label] > 1 else label for n, label in enumerate(labels, 1)]
+
+
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
     # The leading space keeps a label that starts with "_" from being left out.
     ax.legend(
-        handles, [" " + literal(s) for s in labels], frameon=False, fontsize="small", **options
+        handles,
+        [" " + literal(s.replace(r"\$", "$"), 99) for s in labels],
+        frameon=False,
+        fontsize="small",
+        **options,
     )
 
 

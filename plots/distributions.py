@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import cbook
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -52,17 +53,25 @@ def box(
 ) -> Figure:
     """Quartiles, whiskers within 1.5 times their range, and the points beyond."""
     ax, samples = _grouped(values, groups, name, group_name, ax)
-    for place, sample in enumerate(samples):
-        low, median, high = np.percentile(sample, [25, 50, 75])
-        usual = np.abs(sample - (low + high) / 2) <= 2 * (high - low)
-        outliers = np.unique(sample[~usual])
+    boxes = cbook.boxplot_stats(samples)
+    for stats in boxes:
+        outliers = stats["fliers"] = np.unique(stats["fliers"])
         if len(outliers) > _MAX_OUTLIERS:  # keep one in each sliver of the axis
             slivers = np.round((outliers - outliers[0]) / np.ptp(outliers) * _MAX_OUTLIERS)
-            outliers = outliers[np.unique(slivers, return_index=True)[1]]
-        ax.barh(place, high - low, 0.55, low, color=BLUE, alpha=0.35, edgecolor=BLUE)
-        ax.hlines([place] * 2, [sample[usual].min(), high], [low, sample[usual].max()], color=BLUE)
-        ax.vlines(median, place - 0.275, place + 0.275, color=ORANGE, linewidth=2)
-        ax.scatter(outliers, np.full(len(outliers), place), s=9, color=GREY, alpha=0.6, lw=0)
+            stats["fliers"] = outliers[np.unique(slivers, return_index=True)[1]]
+    ax.bxp(
+        boxes,
+        range(len(boxes)),
+        widths=0.55,
+        orientation="horizontal",
+        manage_ticks=False,
+        patch_artist=True,
+        showcaps=False,
+        boxprops={"facecolor": (BLUE, 0.35), "edgecolor": BLUE},
+        whiskerprops={"color": BLUE},
+        medianprops={"color": ORANGE, "linewidth": 2},
+        flierprops={"markersize": 3, "markerfacecolor": GREY, "markeredgewidth": 0, "alpha": 0.6},
+    )
     return figure_of(ax)
 
 
@@ -76,17 +85,16 @@ def violin(
 ) -> Figure:
     """A smoothed density for each group, with its quartiles."""
     ax, samples = _grouped(values, groups, name, group_name, ax)
-    for place, sample in enumerate(samples):
-        if np.ptp(sample) > 0:
-            counts, edges = np.histogram(sample, bins=256)
-            grid = (edges[:-1] + edges[1:]) / 2
-            bandwidth = max(0.9 * sample.std() * len(sample) ** -0.2, grid[1] - grid[0])
-            density = np.exp(-0.5 * ((grid[:, None] - grid) / bandwidth) ** 2) @ counts
-            half = 0.42 * density / density.max()
-            ax.fill_between(grid, place - half, place + half, color=BLUE, alpha=0.35, linewidth=0)
-        low, median, high = np.percentile(sample, [25, 50, 75])
-        ax.hlines(place, low, high, color=BLUE, linewidth=3)
-        ax.scatter([median], [place], color=ORANGE, s=24, zorder=3)
+    # Evenly spaced quantiles have the same shape as a million rows, and are quick to smooth.
+    samples = [np.quantile(s, np.linspace(0, 1, 2000)) if len(s) > 2000 else s for s in samples]
+    parts: Any = ax.violinplot(
+        samples, range(len(samples)), orientation="horizontal", widths=0.84,
+        quantiles=[[0.25, 0.75]] * len(samples), showmedians=True, showextrema=False,
+    )  # fmt: skip
+    for body in parts["bodies"]:
+        body.set(facecolor=BLUE, alpha=0.35)
+    parts["cquantiles"].set(color=BLUE)
+    parts["cmedians"].set(color=ORANGE, linewidth=2)
     return figure_of(ax)
 
 

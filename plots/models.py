@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from plots.canvas import BLUE, COLOURS, GREY, ORANGE, figure_of, legend, literal, prepare
+from plots.canvas import BLUE, COLOURS, GREY, ORANGE, distinct_labels, figure_of, legend, prepare
 
 
 def curves(
@@ -38,6 +38,29 @@ def curves(
         ax.xaxis.set_major_locator(MaxNLocator(nbins=16, integer=True))
     if len(labels) > 1:
         legend(ax, handles, labels)
+    return figure_of(ax)
+
+
+def profiles(
+    x: ArrayLike,
+    lines: Mapping[str, ArrayLike],
+    *,
+    levels: Sequence[str] | None = None,
+    xlabel: str,
+    ylabel: str,
+    ax: Axes | None = None,
+) -> Figure:
+    """A prediction along one input, or at its `levels`, for some settings of another."""
+    ax, handles = prepare(ax, xlabel, ylabel), []
+    for number, values in enumerate(lines.values()):
+        style = {"color": COLOURS[number % len(COLOURS)], "marker": "o" if levels else ""}
+        handles += ax.plot(x, values, linewidth=2, **style)  # type: ignore[arg-type]
+    if levels:
+        ax.set_xticks(
+            range(len(levels)), distinct_labels(levels, 14), rotation=45 * (len(levels) > 4)
+        )
+    if len(lines) > 1:
+        legend(ax, handles, distinct_labels(list(lines), 22))
     return figure_of(ax)
 
 
@@ -74,7 +97,7 @@ def terms_by_size(
     across, down = len(sizes) // 20 + 1, len(names) // 120 + 1
     ax.set_xticks(np.arange(len(sizes))[::across] + 0.5, [str(size) for size in sizes[::across]])
     ax.set_yticks(
-        np.arange(len(names))[::down] + 0.5, [literal(names[j], 30) for j in order[::down]]
+        np.arange(len(names))[::down] + 0.5, distinct_labels([names[j] for j in order[::down]])
     )
     ax.set_ylim(len(names), 0)
     ax.grid(False)
@@ -89,18 +112,19 @@ def coefficient_intervals(
     intervals: ArrayLike,
     *,
     xlabel: str = "Coefficient",
+    clear: ArrayLike | None = None,
     title: str = "",
     ax: Axes | None = None,
 ) -> Figure:
-    """Each estimate with its interval, in grey where that includes zero."""
+    """Each estimate with its interval, in grey where that includes zero or is not `clear`."""
     lower, upper = np.asarray(intervals, dtype=float).reshape(-1, 2).T
     places = np.arange(len(names))
     ax = prepare(ax, xlabel, "", title, height=min(1.4 + 0.28 * len(names), 30))
-    colours = [BLUE if clear else GREY for clear in (lower > 0) | (upper < 0)]
+    colours = np.where((lower > 0) | (upper < 0) if clear is None else clear, BLUE, GREY)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.hlines(places, lower, upper, color=colours, linewidth=2)
     ax.scatter(estimates, places, color=colours, s=22, zorder=3)
     every = len(names) // 120 + 1
-    ax.set_yticks(places[::every], [literal(name, 36) for name in names][::every])
+    ax.set_yticks(places[::every], distinct_labels(names)[::every], fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
     return figure_of(ax)

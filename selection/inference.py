@@ -49,7 +49,8 @@ class Inference:
         free = problem.width - len(problem.columns_of(problem.constraints.kept))
         self.tries = max(free * len(groups), 1)
         is_affordable = found.proven and problem.count <= _MOST_EXACT
-        self.rivals, self._seconds = EXACT if is_affordable else NEAR, time_limit
+        self.rivals = EXACT if is_affordable else NEAR
+        self._seconds = self._time_limit = time_limit
 
     @property
     def obstacle(self) -> str:
@@ -71,11 +72,16 @@ class Inference:
     def conf_int(self, alpha: float = 0.05) -> Floats:
         return np.array([c.interval(alpha) for c in self.coefficients]).reshape(-1, 2)
 
+    def estimates_of(self, matrix: ArrayLike) -> Floats:
+        """`matrix @ params`."""
+        return self._whitened(matrix)[1]
+
     def combinations(self, matrix: ArrayLike, inflation: ArrayLike = 1.0) -> list[Truncated]:
         """For each row of `matrix @ params`. `inflation` multiplies their standard errors."""
         rows, effects = self._whitened(matrix)
         sizes, rivals = lengths(rows), self.rivals
         errors = sizes * self.sigma * np.asarray(inflation)
+        self._seconds = self._time_limit
         distance, found = 2 * reach(self.df, self.tries), []
         for row, size, effect, error in zip(rows, sizes, effects, errors.tolist(), strict=True):
             gaps = (
@@ -129,7 +135,7 @@ class Inference:
         return FTest(fvalue, f_tail(fvalue, rank, df), rank, df)
 
     def _whitened(self, matrix: ArrayLike) -> tuple[Floats, Floats]:
-        """The combinations as rows of inner products with y, the constant's last; and their values."""
+        """The combinations as inner products with y, the constant's last; and their values."""
         rivals, totals = self._rivals, self.problem.totals
         matrix = np.atleast_2d(np.asarray(matrix, dtype=np.float64))
         if matrix.shape[1] != (count := rivals.rank + totals.intercept):

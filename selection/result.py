@@ -112,6 +112,11 @@ class SearchResult(Mapping[int, Subset]):
             lines.append(f"{size:>4}  {subset.rsquared:<8.6f}  {list(subset.columns)}")
         return "\n".join(lines)
 
+    @property
+    def stopped(self) -> bool:
+        """Whether the search set out to prove its answer, and did not finish."""
+        return not (self.proven or math.isnan(self.gap))
+
     def ranked(self, size: int) -> list[Subset]:
         """Up to `nbest` subsets of this size, best first."""
         if size not in self.subsets:

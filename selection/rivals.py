@@ -66,7 +66,7 @@ class Rivals:
                 back, rate = explained + regained @ left, regained @ speed
                 sums = np.add.reduceat([back * back, back * rate, rate * rate], starts, axis=1)
                 whole = np.array([[self.ssr + left @ left], [left @ speed], [speed @ speed]])
-                found.append(self._wins(*(whole - sums), ranks))
+                found.append(self._wins(whole - sums, ranks))
         return merged(np.vstack(found))
 
     def every(self, direction: Floats, distance: float, deadline: float) -> Floats | None:
@@ -115,12 +115,11 @@ class Rivals:
         basis = orthonormal(self.problem.columns.vectors[columns], 1e-12)
         pair = np.array([self.problem.columns.vectors[-1], step])
         rest = pair - pair @ basis.T @ basis
-        return self._wins(
-            *(rest @ rest.T)[[[0], [0], [1]], [[0], [1], [1]]], np.array([len(basis)])
-        )
+        return self._wins((rest @ rest.T)[[[0], [0], [1]], [[0], [1], [1]]], np.array([len(basis)]))
 
-    def _wins(self, ssr: Floats, slope: Floats, curve: Floats, ranks: Ints) -> Floats:
-        """Of rivals whose SSRs are ssr + 2 slope t + curve t². One that wins already was not met."""
+    def _wins(self, parabolas: Floats, ranks: Ints) -> Floats:
+        """Of rivals with SSR = ssr + 2 slope t + curve t². One that wins already was not met."""
+        ssr, slope, curve = parabolas
         lead = scores_of(self.scoring, ssr, ranks) - self.score
         counts = (lead < np.inf) & (lead > 0) & (curve > 1e-12)
         lead, slope, curve = (

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from olskit.formula.levels import Levels
-from olskit.formula.parsing import Factor, Formula, Term
+from olskit.formula.kinds import as_dates, check_cells, column_of
+from olskit.formula.levels import Levels, learn_levels
+from olskit.formula.terms import Factor, Formula, Term
 from olskit.formula.values import Columns, Learned, as_floats, describe_undefined, evaluate
 from olskit.messages import Note, counted
 
 MAX_COLUMNS = 10_000
 MAX_CELLS = 500_000_000  # 4 GB
+_KINDS = {"M": "date", "m": "duration", "i": "number", "u": "number", "f": "number"}
 
 
 class Part(NamedTuple):
@@ -28,26 +30,36 @@ class Part(NamedTuple):
 Block = tuple[Part, ...]  # its columns are all products of one column from each part
 
 
-class Encoder:
-    """Learns levels and transforms from the fitted rows, and then codes any rows alike.
+def learn_encoder(
+    formula: Formula, table: Columns, index: pd.Index, whole: Collection[Any]
+) -> "Encoder":
+    """From the fitted rows. `whole` names the columns that hold integers, if only as floats."""
+    learned: Learned = {}
+    levels, widths = {}, {}
+    for factor in formula.factors:
+        values = evaluate(factor, table, learned)
+        if factor.expression.kind == "C" or values.dtype.kind in "bOSUT":
+            is_whole = all(name in whole for name in factor.expression.columns)
+            levels[factor] = learn_levels(factor, values, index, is_whole)
+        else:
+            widths[factor] = math.prod(values.shape[1:])
+    kinds = {name: _KINDS.get(column.dtype.kind, "text") for name, column in table.items()}
+    return Encoder(formula, kinds, learned, levels, widths)
 
-    `whole` names the columns that hold integers, though perhaps as floats.
-    """
+
+class Encoder:
+    """What a formula learned from its rows. It holds none, and turns any rows into columns."""
 
     def __init__(
-        self, formula: Formula, table: Columns, index: pd.Index, whole: Collection[Any]
+        self,
+        formula: Formula,
+        kinds: dict[Any, str],
+        learned: Learned,
+        levels: dict[Factor, Levels],
+        widths: dict[Factor, int],
     ) -> None:
-        self.formula = formula
-        self.learned: Learned = {}
-        self.levels: dict[Factor, Levels] = {}
-        self.widths: dict[Factor, int] = {}
-        for factor in formula.factors:
-            values = evaluate(factor, table, self.learned)
-            if factor.expression.kind == "C" or values.dtype.kind in "bOSUT":
-                is_whole = all(name in whole for name in factor.expression.columns)
-                self.levels[factor] = Levels(factor, values, index, is_whole)
-            else:
-                self.widths[factor] = math.prod(values.shape[1:])
+        self.formula, self.kinds, self.learned = formula, kinds, learned
+        self.levels, self.widths = levels, widths
         self.blocks = _plan(formula, self.levels)
         self._lay_out()
 
@@ -86,6 +98,41 @@ class Encoder:
         for factor in self.formula.factors:
             evaluate(factor, table, encoder.learned)
         return encoder
+
+    def take(
+        self, data: pd.DataFrame, names: Sequence[Any]
+    ) -> tuple[dict[Any, pd.Series], np.ndarray]:
+        """The usable rows of these columns, as the kinds that were fitted, and where they are."""
+        columns = {name: column_of(data, name) for name in names}
+        usable, table, labels = np.ones(len(data), dtype=bool), {}, self.formula.labels
+        for name in columns.keys() - self.formula.tolerant:
+            usable &= ~pd.isna(columns[name].array)
+        for name, column in columns.items():
+            table[name] = column = own_rows(column, usable)
+            if self.kinds[name] == "date":
+                table[name] = as_dates(column)
+            elif self.kinds[name] == "number" and name not in labels:
+                check_cells(column)
+                if column.dtype.kind == "M":
+                    raise ValueError(f"{name} holds dates, but the model was fitted to numbers")
+        return table, usable
+
+    def encode_rows(self, data: pd.DataFrame, notes: list[Note]) -> np.ndarray:
+        """The design matrix of any rows, matched by name. A row that cannot be coded is all NaN."""
+        table, usable = self.take(data, self.formula.inputs)
+        X = np.full((len(data), len(self.names)), np.nan)
+        if usable.any():
+            X[usable] = self.encode(table, data.index[usable], notes)
+        return X
+
+    def response(self, table: Columns) -> np.ndarray:
+        factor = self.formula.response
+        if factor.expression.kind in ("C", "poly", "bs", "season"):
+            raise ValueError(f"the response must be one column of numbers, not {factor.name}")
+        return as_floats(evaluate(factor, table, self.learned), factor, table)
+
+    def columns_of(self, terms: Sequence[Term]) -> list[int]:
+        return [column for term in terms for column in self.columns[term]]
 
     def encode(
         self, table: Columns, index: pd.Index, notes: list[Note] | None = None
@@ -147,7 +194,7 @@ class Encoder:
         factor, first = part.factor, int(part.factor.expression.kind == "poly")
         if factor in self.levels:
             return self.levels[factor].labels(part.full)
-        if factor.expression.kind in ("poly", "bs"):
+        if factor.expression.kind in ("poly", "bs", "season"):
             return [f"{factor.name}[{first + j}]" for j in range(self.widths[factor])]
         return [factor.name]
 
@@ -164,6 +211,13 @@ class Encoder:
                 self.names += map(":".join, _choices([self._labels(part) for part in block]))
                 self.origins += _choices([[(p, j) for j in range(self._width(p))] for p in block])
             self.columns[term] = range(start, len(self.names))
+
+
+def own_rows(column: pd.Series, used: np.ndarray) -> pd.Series:
+    """A copy, so that later changes to the user's table cannot reach a model."""
+    column = column.copy() if used.all() else column[used]
+    is_plain = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
+    return column.infer_objects() if is_plain else column
 
 
 def _no_prediction(rows: np.ndarray, cause: str) -> Note:

@@ -16,7 +16,8 @@ FUNCTIONS = {
     **dict.fromkeys(("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "square"), 1),
     **dict.fromkeys(("abs", "sign", "floor", "ceil", "sin", "cos", "tan", "tanh"), 1),
     **dict.fromkeys(("power", "minimum", "maximum"), 2),
-    "where": 3,
+    **dict.fromkeys(("where", "clip"), 3),
+    **{"fill": 2, "missing": 1, "month": 1, "weekday": 1, "season": 1},  # not NumPy's
 }
 # Transforms that learn from the fitted rows, and their options in order.
 TRANSFORMS = {
@@ -29,7 +30,9 @@ TRANSFORMS = {
 CONTRASTS = ("Treatment", "Sum", "Helmert")
 MAX_DEGREE = 100
 
-_OPERATORS: dict[type, str] = {
+LEAST_LEVEL = 10  # rows, for pool()
+
+OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "subtract",
     ast.Mult: "multiply",
@@ -52,7 +55,7 @@ _OPERATORS: dict[type, str] = {
 
 
 class Expression(NamedTuple):
-    """`kind` is "column", "constant", "C", a transform, or the name of a NumPy function."""
+    """`kind` is "column", "constant", "C", a transform, an operator or a function."""
 
     kind: str
     arguments: tuple["Expression", ...] = ()
@@ -67,6 +70,16 @@ class Expression(NamedTuple):
     def columns(self) -> list[Any]:
         return list(dict.fromkeys(node.value for node in self.nodes() if node.kind == "column"))
 
+    @property
+    def columns_needed(self) -> set[Any]:
+        """Those in which a gap would leave this without a value."""
+        is_pool = self.kind == "C" and "pool" in dict(self.value)
+        allows = (is_pool or self.kind in ("fill", "missing")) and self.arguments[
+            0
+        ].kind == "column"
+        own = {self.value} if self.kind == "column" else set()
+        return own.union(*(argument.columns_needed for argument in self.arguments[allows:]))
+
 
 def column(name: Any) -> Expression:
     return Expression("column", value=name)
@@ -80,6 +93,13 @@ class Translator:
         """A whole factor, which alone may be categorical or have several columns."""
         if isinstance(node, ast.Call) and _called(node) == "C":
             return self._categorical(node)
+        if isinstance(node, ast.Call) and _called(node) == "pool":
+            least = _options(node, ("least",)).get("least")
+            if type(count := _literal(least) if least else LEAST_LEVEL) is not int:
+                raise ValueError("pool() takes a column, and the least rows that a level must have")
+            return Expression("C", (self.value(node.args[0]),), (("pool", count),))
+        if isinstance(node, ast.Call) and _called(node) == "season" and len(node.args) == 1:
+            return Expression("season", (self.value(node.args[0]),))
         if isinstance(node, ast.Call) and _called(node) in ("poly", "bs"):
             return self._transform(node)
         return self.value(node)
@@ -98,23 +118,23 @@ class Translator:
                 power = f"{ast.unparse(left)}**{ast.unparse(right)}"
                 raise ValueError(f"^ is not a power here: write I({power})")
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                type(op) in _OPERATORS
+                type(op) in OPERATORS
             ):
-                return Expression(_OPERATORS[type(op)], (self.value(left), self.value(right)))
-            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-                return Expression(_OPERATORS[type(sign)], (self.value(operand),))
+                return Expression(OPERATORS[type(op)], (self.value(left), self.value(right)))
+            case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
+                return Expression(OPERATORS[type(sign)], (self.value(operand),))
             case ast.Call():
                 return self._call(node)
         raise ValueError(f"{ast.unparse(node)} is not allowed in a formula")
 
     def _call(self, node: ast.Call) -> Expression:
         name = _called(node)
-        if name in ("C", "poly", "bs"):
+        if name in ("C", "poly", "bs", "pool", "season"):
             raise ValueError(f"{name}() cannot go inside another expression")
         if name in TRANSFORMS:
             return self._transform(node)
         if name not in (*FUNCTIONS, "I", "Q"):
-            allowed = listing(["I", "Q", "C", *TRANSFORMS, *FUNCTIONS], most=40)
+            allowed = listing(["I", "Q", "C", "pool", *TRANSFORMS, *FUNCTIONS], most=50)
             raise ValueError(
                 f"{ast.unparse(node.func)}() is not allowed; a formula may call {allowed}"
             )
@@ -123,6 +143,8 @@ class Translator:
         if name == "Q":
             return column(self.find(_literal(node.args[0])))
         arguments = tuple(map(self.value, node.args))
+        if name in ("fill", "missing") and arguments[0].kind != "column":
+            raise ValueError(f"{name}() takes a column, not {ast.unparse(node.args[0])}")
         return arguments[0] if name == "I" else Expression(name, arguments)
 
     def _transform(self, node: ast.Call) -> Expression:

@@ -1,5 +1,6 @@
 """What a column is: numbers, dates or text, however it happens to be stored."""
 
+import datetime
 import re
 from typing import Any
 
@@ -7,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from olskit.messages import Note, find_column
-from olskit.reading import Unreadable, has_stray_words, parse_number, read_dates
+from olskit.reading import Unreadable, has_stray_words, parse_dates, parse_number, read_dates
 
-_NUMBERS = ("decimal", "floating", "integer", "mixed-integer-float")
-_DATES = ("date", "datetime", "datetime64", "period")
 _MOST_LOOKED_AT = 20_000  # different values
 
 
@@ -31,41 +30,42 @@ def check_cells(column: pd.Series) -> None:
 
 
 def with_its_kind(column: pd.Series, notes: list[Note]) -> pd.Series:
-    """Numbers as floats and dates as dates, from a column without gaps."""
+    """Numbers as floats, and dates as dates."""
     check_cells(column)
     if column.dtype.kind == "M":
         return as_dates(column)
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    distinct = np.asarray(column.unique(), dtype=object)
-    kind = pd.api.types.infer_dtype(distinct)
-    if kind in _NUMBERS or all(pd.api.types.is_number(v) and type(v) is not bool for v in distinct):
-        return column.astype(float)
-    if kind == "string" and read_dates([text.strip() for text in distinct]):
+    distinct = np.asarray(column.dropna().unique(), dtype=object)
+    if all(pd.api.types.is_number(value) and type(value) is not bool for value in distinct):
+        return column.astype(object).where(column.notna(), np.nan).astype(float)
+    if any(isinstance(value, datetime.date | pd.Period) for value in distinct[:_MOST_LOOKED_AT]):
+        return as_dates(column)
+    if pd.api.types.infer_dtype(distinct) == "string" and read_dates([t.strip() for t in distinct]):
         notes.append(Note(f"took {column.name} for dates", f"C({column.name}) makes it a factor"))
         return as_dates(column)
-    return as_dates(column) if kind in _DATES else column
+    return column
 
 
 def as_dates(column: pd.Series) -> pd.Series:
-    """In UTC, from a column without gaps."""
+    """In UTC."""
     if column.dtype.kind == "M":
         return pd.to_datetime(column, utc=True).dt.tz_localize(None).astype("datetime64[us]")
     check_cells(column)
     codes, distinct = pd.factorize(column)
-    texts = [str(getattr(value, "start_time", value)).strip() for value in distinct]
-    dates = read_dates(texts) if texts else None
-    if dates and dates.in_doubt.any():
+    texts = [
+        str(getattr(value, "start_time", value)).strip().removesuffix(".0") for value in distinct
+    ]
+    values, doubts = parse_dates(texts)
+    if doubts.notna().any():
+        cause = f"{texts[doubts.notna().argmax()]!r}, {doubts.dropna().iloc[0]}"
+        raise ValueError(f"{column.name} has {cause}: use pd.to_datetime with dayfirst= or format=")
+    if values.hasnans:
+        row = column.index[np.argmax(codes == values.isna().argmax())]
         raise ValueError(
-            f"the day or the month may come first in {column.name}, as in "
-            f"{texts[dates.in_doubt.argmax()]!r}: use pd.to_datetime with dayfirst=True or False"
+            f"{column.name} holds dates, but row {row} has {texts[values.isna().argmax()]!r}"
         )
-    if texts and (not dates or dates.values.hasnans):
-        code = dates.values.isna().argmax() if dates else 0
-        row = column.index[np.argmax(codes == code)]
-        raise ValueError(f"{column.name} holds dates, but row {row} has {texts[code]!r}")
-    values = dates.values.to_numpy()[codes] if dates else []
-    return pd.Series(values, column.index, "datetime64[us]", column.name)
+    return pd.Series(values.array.take(codes, allow_fill=True), column.index, name=column.name)
 
 
 def in_days(values: Any) -> np.ndarray:
@@ -80,10 +80,9 @@ def check_is_text(name: str, levels: list[Any], codes: np.ndarray, index: pd.Ind
     texts = [str(level).strip() for level in levels[:_MOST_LOOKED_AT]]
     numeric = np.array([bool(parse_number(text)) for text in texts])
     counts = np.bincount(codes)[: len(texts)]
-    marks = all(not re.search(r"\w", texts[code]) for code in np.flatnonzero(~numeric))
-    if has_stray_words(counts[numeric], counts[~numeric]) or (
-        marks and numeric.sum() > 2 and not numeric.all()
-    ):
+    words = [text for text, is_number in zip(texts, numeric, strict=True) if not is_number]
+    whole = all(re.fullmatch(r"-?\d+(\.0)?", texts[code]) for code in np.flatnonzero(numeric))
+    if has_stray_words(counts[numeric], counts[~numeric], words, whole):
         word = int(numeric.argmin())
         raise ValueError(
             f"{name} holds numbers, but row {index[np.argmax(codes == word)]} has "

@@ -4,52 +4,84 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import HelmertContrasts, SumContrasts, TreatmentContrasts
 
+from olskit.formula.adapter import Contrast
 from olskit.formula.kinds import check_is_text
-from olskit.formula.parsing import Factor
+from olskit.formula.terms import Factor
 from olskit.messages import listing
 from olskit.reading import spelling_key
 
 MAX_LEVELS = 2000
+MISSING, OTHER = "(missing)", "(other)"
+
+
+def learn_levels(factor: Factor, values: Any, index: pd.Index, whole: bool) -> "Levels":
+    """The levels that occur in `values`. With `whole`, 2.0 is labelled 2."""
+    options = _options(factor)
+    codes, distinct = pd.factorize(values)
+    found = distinct.tolist()
+    if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
+        check_is_text(factor.name, found, codes, index)
+    if (whole or "pool" in options) and all(isinstance(v, float) and v.is_integer() for v in found):
+        found = [int(level) for level in found]
+    if "pool" in options:
+        return _pooled(factor, [MISSING, *found], np.bincount(codes + 1), options["pool"])
+    if len(found) > MAX_LEVELS:
+        raise ValueError(f"{factor.name} has {len(found):,} levels; the limit is {MAX_LEVELS:,}")
+    if len(found) < 2:
+        raise ValueError(f"{factor.name} has only the level {found[0]!r} in the fitted rows")
+    order = options.get("levels") or list(getattr(values.dtype, "categories", ()))
+    present = {level: level for level in found}
+    levels = Levels(
+        factor, [present[v] for v in order if v in present] if order else _sorted(found)
+    )
+    if (unlisted := levels.codes(distinct) < 0).any():
+        row = np.argmax(codes == unlisted.argmax())
+        raise ValueError(levels.describe_unseen(found[codes[row]], index[row]))
+    return levels
+
+
+def _pooled(factor: Factor, found: list[Any], counts: np.ndarray, least: int) -> "Levels":
+    """The commonest level first. Rare ones are one level or, if even that is rare, join it."""
+    rows = {level: count for level, count in zip(found, counts.tolist(), strict=False) if count}
+    common = [level for level in _sorted(list(rows)) if rows[level] >= least]
+    rare = _sorted(list(rows.keys() - set(common)))
+    if (pooled := sum(rows[level] for level in rare)) >= least:
+        common, rows[OTHER] = [*common, OTHER], pooled
+    if not 2 <= len(common) <= MAX_LEVELS:
+        raise ValueError(f"{factor.name} needs 2 to {MAX_LEVELS:,} levels of {least} rows or more")
+    baseline = max(common, key=lambda level: (level != OTHER, rows[level]))
+    return Levels(factor, [baseline, *(level for level in common if level != baseline)])
+
+
+def _options(factor: Factor) -> dict[str, Any]:
+    return dict(factor.expression.value) if factor.expression.kind == "C" else {}
 
 
 class Levels:
-    """The levels that occur in `values`. With `whole`, 2.0 is labelled 2."""
-
-    def __init__(self, factor: Factor, values: Any, index: pd.Index, whole: bool) -> None:
-        self.factor = factor
-        options = dict(factor.expression.value) if factor.expression.kind == "C" else {}
-        codes, distinct = pd.factorize(values)
-        found = distinct.tolist()
-        if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
-            check_is_text(factor.name, found, codes, index)
-        if len(found) > MAX_LEVELS:
-            raise ValueError(
-                f"{factor.name} has {len(found):,} levels; the limit is {MAX_LEVELS:,}"
-            )
-        if len(found) < 2:
-            raise ValueError(f"{factor.name} has only the level {found[0]!r} in the fitted rows")
-        order = options.get("levels") or list(getattr(values.dtype, "categories", ()))
-        present = set(found)
-        self.levels = [level for level in order if level in present] if order else _sorted(found)
-        if whole and all(isinstance(level, float) and level.is_integer() for level in self.levels):
-            self.levels = [int(level) for level in self.levels]
-        if (unlisted := self.codes(distinct) < 0).any():
-            row = np.argmax(codes == unlisted.argmax())
-            raise ValueError(self.describe_unseen(found[codes[row]], index[row]))
-        self.contrast = self._contrast(options)
+    def __init__(self, factor: Factor, levels: list[Any]) -> None:
+        self.factor, self.levels, options = factor, levels, _options(factor)
+        self.is_pooled = "pool" in options
+        self.contrast = Contrast(
+            levels, options.get("contrast", "Treatment"), self._reference(options)
+        )
         self._matrices: dict[bool, np.ndarray] = {}
 
     def codes(self, values: Any) -> np.ndarray:
-        """The place of each value among the levels, or -1."""
+        """The place of each value among the levels, or -1. A pool has a place for every value."""
+        places = self.places(values)
+        if self.is_pooled:
+            places[places < 0] = self.levels.index(OTHER) if OTHER in self.levels else 0
+        return places
+
+    def places(self, values: Any) -> np.ndarray:
         codes, distinct = pd.factorize(values)
         places = {level: place for place, level in enumerate(self.levels)}
         spellings = {_spelling(level): place for level, place in places.items()}
         if len(spellings) < len(places):  # then case tells levels apart
-            spellings = {}
+            spellings = {str(as_shown(level)): place for level, place in places.items()}
         known = [places.get(v, spellings.get(_spelling(v), -1)) for v in distinct.tolist()]
-        return np.array(known, dtype=np.int64)[codes]
+        return np.array([*known, places.get(MISSING, -1)], dtype=np.int64)[codes]
 
     def describe_unseen(self, value: Any, row: Any) -> str:
         known = listing(repr(as_shown(level)) for level in self.levels)
@@ -58,21 +90,17 @@ class Levels:
 
     def labels(self, full: bool) -> list[str]:
         """One for each level if `full`, and otherwise one for each contrast."""
-        template = self.contrast.get_factor_format(self.levels, reduced_rank=not full)
-        fields = self.contrast.get_coding_column_names(self.levels, reduced_rank=not full)
-        return [template.format(name=self.factor.name, field=as_shown(field)) for field in fields]
+        return self.contrast.labels(self.factor.name, full, as_shown)
 
     def matrix(self, full: bool) -> np.ndarray:
         """A row for each level, and a column for each label."""
         if full not in self._matrices:
-            coding = self.contrast.get_coding_matrix(self.levels, reduced_rank=not full)
-            self._matrices[full] = np.asarray(coding, dtype=np.float64)
+            self._matrices[full] = self.contrast.matrix(full)
         return self._matrices[full]
 
-    def _contrast(self, options: dict[str, Any]) -> Any:
+    def _reference(self, options: dict[str, Any]) -> Any:
         if "reference" not in options:
-            kinds = {"Sum": SumContrasts, "Helmert": HelmertContrasts}
-            return kinds.get(options.get("contrast", ""), TreatmentContrasts)()
+            return None
         reference = options["reference"]
         reference = next((v for v in self.levels if as_shown(v) == reference), reference)
         places = range(-len(self.levels), len(self.levels))
@@ -83,7 +111,7 @@ class Levels:
             raise ValueError(
                 f"the reference of {self.factor.name} is not one of its levels: {known}"
             )
-        return TreatmentContrasts(base=reference)
+        return reference
 
 
 def as_shown(level: Any) -> Any:

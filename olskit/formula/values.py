@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS as FORMULAIC_TRANSFORMS
 
+from olskit.formula.adapter import transform
 from olskit.formula.expressions import TRANSFORMS, Expression
 from olskit.formula.kinds import as_dates, in_days
-from olskit.formula.parsing import Factor
+from olskit.formula.terms import Factor
 
 Columns = Mapping[Any, pd.Series]
 Learned = dict[Expression, dict[str, Any]]  # what each transform took from the fitted rows
@@ -55,13 +55,19 @@ class _Evaluation:
             return np.array(node.value, dtype=object if isinstance(node.value, str) else float)
         if node.kind == "column":
             values = self.table[node.value]
-            return np.asarray(values, dtype=float if values.dtype.kind in "iuf" else None)
+            return (
+                values.to_numpy(float, na_value=np.nan)
+                if values.dtype.kind in "iuf"
+                else np.asarray(values)
+            )
         # Each branch of `where` may be undefined on the rows that take the other.
         arguments = [self.value(a, checked and node.kind != "where") for a in node.arguments]
         if any(argument.dtype.kind == "M" for argument in arguments):  # as in date > "2024-06-01"
             arguments = [
                 self._date(a) if a.dtype == object and not a.ndim else a for a in arguments
             ]
+        if node.kind in ("fill", "missing", "month", "weekday", "season"):
+            return self._own_function(node.kind, *arguments)
         if node.kind in TRANSFORMS:
             return self.finite(self._transform(node, self.finite(self.numbers(arguments[0]))))
         if node.kind in ("equal", "not_equal") and all(a.dtype == object for a in arguments):
@@ -101,17 +107,24 @@ class _Evaluation:
 
     def _transform(self, node: Expression, values: np.ndarray) -> np.ndarray:
         options, state = dict(node.value), self.learned.setdefault(node, {})
-        if node.kind == "scale":  # as in statsmodels
-            options = {"ddof": 0} | options
         if node.kind == "bs" and self.lost is not None:
             inside = (state["lower_bound"] <= values) & (values <= state["upper_bound"])
             self.lost |= ~inside
             values = np.where(inside, values, state["lower_bound"])
         try:
-            result = FORMULAIC_TRANSFORMS[node.kind](np.atleast_1d(values), **options, _state=state)
-            if node.kind == "bs":
-                result = np.column_stack(list(result.values()))
-            return np.asarray(getattr(result, "__wrapped__", result), dtype=np.float64)
-        except (ValueError, TypeError, IndexError, OverflowError) as error:
-            cause = "a value is beyond its bounds" if "extrapolation" in str(error) else error
-            raise ValueError(f"cannot compute {self.factor.name}: {cause}") from None
+            return transform(node.kind, np.atleast_1d(values), options, state)
+        except ValueError as error:
+            raise ValueError(f"cannot compute {self.factor.name}: {error}") from None
+
+    def _own_function(self, kind: str, values: np.ndarray, *rest: np.ndarray) -> np.ndarray:
+        if kind == "missing":
+            return pd.isna(values).astype(float)
+        if kind == "fill":
+            return np.where(pd.isna(values), rest[0], values)
+        if values.dtype.kind != "M":
+            raise ValueError(f"in {self.factor.name}, {kind}() needs dates")
+        if kind == "season":
+            angle = in_days(values) * (2 * np.pi / 365.2425)
+            return np.column_stack([np.sin(angle), np.cos(angle)])
+        dates = pd.DatetimeIndex(values)
+        return np.asarray(dates.month if kind == "month" else dates.weekday + 1, dtype=float)

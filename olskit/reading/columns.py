@@ -1,5 +1,6 @@
 """Is a column numbers, dates or text, and which of its cells are mistakes?"""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -22,11 +23,17 @@ class Unreadable(str):
     problem = ""
 
 
-def has_stray_words(numbers: np.ndarray, words: np.ndarray) -> bool:
+def has_stray_words(
+    numbers: np.ndarray, repeats: np.ndarray, words: list[str], whole: bool
+) -> bool:
     """Given how often each distinct number and word occurs: is this numbers, with mistakes?"""
     many_levels = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 10)
-    rare = words.sum() == 1 or words.sum() * 20 <= numbers.sum()
-    return bool(len(words) and (many_levels or (rare and numbers.sum() > words.sum())))
+    rare = (
+        repeats.sum() == 1 or repeats.sum() * 20 <= numbers.sum()
+    ) and numbers.sum() > repeats.sum()
+    measured = not whole and len(numbers) > 2 and len(words) <= max(2, len(numbers) / 2)
+    marks = len(numbers) > (2 if len(words) > 1 else 0) and not re.search(r"\w", "".join(words))
+    return bool(words and (many_levels or rare or measured or (marks and len(words) < 3)))
 
 
 def spelling_key(level: str) -> str:
@@ -55,14 +62,9 @@ class Converter:
         if len(numbers) < len(rows) and (dates := self._as_dates(column)) is not None:
             return dates
         values, repeats = np.unique(numbers, return_counts=True)
-        dashes = len(values) and all(word in "-\u2013\u2014" for word in column.words.values())
-        measured = len(column.words) <= 2 < len(values) and not are_whole(values)
-        if (
-            has_stray_words(repeats, np.bincount(column.codes)[list(column.words)])
-            or measured
-            or dashes
-        ):
-            advice = "write 0 if it means zero" if dashes else "mend it"
+        words, counts = list(column.words.values()), np.bincount(column.codes)[list(column.words)]
+        if has_stray_words(repeats, counts, words, are_whole(values)):
+            advice = "write 0 if it means zero" if words[0] in "-\u2013\u2014" else "mend it"
             return self._flagged(column, rows, f"a column of numbers: {advice}, {_WAYS_OUT}")
         if len(values) > 1:
             self._note(column, f"kept numbers as text, because {self._quote(column, rows[0])}")
@@ -92,11 +94,14 @@ class Converter:
             )
             self._note(column, text, "--text keeps codes" if len(padded) else "")
         if not whole or (
-            not parsed and column.match(rf"[{column.point}eEiI]\S*$")[~np.isnan(numbers)].any()
+            not parsed and column.match(rf"[{column.point}eEiI]")[~np.isnan(numbers)].any()
         ):
             return numbers
         low, high, gaps = np.nanmin(numbers), np.nanmax(numbers), np.isnan(numbers)
-        if 19000101 <= low < high <= 21001231 and (dates := self._as_dates(column)) is not None:
+        if (
+            19000101 <= np.nanmedian(numbers) <= 21001231
+            and (dates := self._as_dates(column)) is not None
+        ):
             return dates
         if (size := max(-low, high)) >= 2**53 and not parsed:  # floats would merge identifiers
             exact = [text and int(text) for text in np.where(gaps, None, column.cells.to_numpy())]
@@ -107,14 +112,15 @@ class Converter:
         codes, texts = distinct(column.cells)
         known = np.flatnonzero([text not in column.missing for text in texts])
         dates = read_dates([texts[code] for code in known], self.dayfirst)
-        # Eight digits are dates only if there are several, and all of them can be.
-        if not dates or (not column.words and (dates.values.hasnans or len(known) < 3)):
+        # Eight digits are dates only if there are several, and nearly all of them can be.
+        if not dates or (not column.words and (dates.values.count() < max(0.8 * len(known), 3))):
             return None
         values = dates.values.set_axis(known).reindex(range(len(texts))).take(codes)
+        doubt = next(iter(dates.doubts.dropna()), "")
         for unread, cause in (
             (
-                dates.in_doubt,
-                "where the day or the month may come first: set dayfirst (--dayfirst)",
+                dates.doubts.notna(),
+                f"{doubt}: set dayfirst (--dayfirst), or write the dates in full",
             ),
             (dates.values.isna(), f"a column of dates: mend it, {_WAYS_OUT}"),
         ):

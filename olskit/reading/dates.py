@@ -10,17 +10,18 @@ _NUMBERS = {name[:3]: str(number) for number, name in enumerate(_NAMES.split(), 
 _MONTH = rf"(?:{'|'.join([*_NAMES.split(), 'sept', *_NUMBERS])})\.?"
 _YEAR, _DAY = r"(?:1[6-9]|2[01])\d\d", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _ANY_YEAR, _WEEKDAY = rf"(?P<year>{_YEAR}|\d\d)", r"(?:[a-z]{3,9},? )?"
-_TIME = (
-    r"(?:(?:T|,? )(?P<time>(?:\d\d?:\d\d|\d{6})[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|[-+][\d:]+))?))?"
-)
+_ZONE = r"(?: ?(?:Z|[A-Z]{1,3}T|UTC|[-+][\d:]+))?"
+_TIME = r"(?:(?:T|,? )(?P<time>(?:\d\d?:\d\d|\d{6})[\d:.]*(?: ?[ap]m)?" + _ZONE + "))?"
 _FORMS = [
     rf"(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.]{_DAY}{_TIME}",
     rf"(?P<year>{_YEAR})(?P<month>\d\d)(?P<day>\d\d){_TIME}",
-    # With points and a short year, 1.2.10 is more likely a version.
-    rf"(?!\d\.\d+\.\d\d$|\d+\.\d\.\d\d$)(?P<one>\d\d?)[-/.](?P<two>\d\d?)[-/.]{_ANY_YEAR}{_TIME}",
+    rf"(?P<one>\d\d?)[-/.](?P<two>\d\d?)[-/.]{_ANY_YEAR}{_TIME}",
+    rf"(?P<year>{_YEAR})[- /](?P<month>{_MONTH})(?:[- /]{_DAY})?{_TIME}",
+    rf"{_WEEKDAY}(?P<month>{_MONTH}) +{_DAY}{_TIME} (?P<year>{_YEAR})",
+    rf"Q(?P<quarter>[1-4])[- /](?P<year>{_YEAR})",
     rf"{_WEEKDAY}{_DAY}[-. /]*(?P<month>{_MONTH})[-, /]*{_ANY_YEAR}{_TIME}",
     rf"{_WEEKDAY}(?P<month>{_MONTH})[- /]{_DAY}[-, /]+{_ANY_YEAR}{_TIME}",
-    rf"(?P<month>{_MONTH}|\d\d?(?=/\d{{4}}))(?:[ /](?=\d{{4}})|-){_ANY_YEAR}",
+    rf"(?P<month>{_MONTH}|\d\d?(?=/\d{{4}}))[- /]{_ANY_YEAR}",
     rf"(?P<year>{_YEAR})(?:[-/M](?P<month>0[1-9]|1[0-2])|[- ]?Q(?P<quarter>[1-4]))",
 ]
 _PATTERNS = [re.compile(rf"^{form}$", re.IGNORECASE) for form in _FORMS]
@@ -28,40 +29,61 @@ _PATTERNS = [re.compile(rf"^{form}$", re.IGNORECASE) for form in _FORMS]
 
 class Dates(NamedTuple):
     values: pd.Series  # NaT for a text that is no date
-    in_doubt: pd.Series  # whether the day and the month might be the other way round
+    doubts: pd.Series  # why a text may be another date, or NaN
 
 
 def read_dates(texts: list[str], dayfirst: bool | None = None) -> Dates | None:
-    """None unless most of these different texts are dates. A time zone is turned into UTC."""
+    """None unless most of these different texts are dates."""
     probe = texts[:: len(texts) // 40 + 1]
     patterns = [pattern for pattern in _PATTERNS if any(map(pattern.match, probe))]
     if 2 * sum(any(pattern.match(text) for pattern in patterns) for text in probe) <= len(probe):
         return None
+    spans = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", text) for text in probe)
+    if all(span and int(span[2]) == (int(span[1]) + 1) % 100 for span in spans):
+        return None  # seasons, such as 2011-12
+    dates = parse_dates(texts, dayfirst)
+    if all(re.fullmatch(r"\d\.\d\d?\.\d\d", text) for text in probe):
+        return None  # more likely versions, such as 1.2.10
+    return dates if 2 * (dates.values.notna() | dates.doubts.notna()).sum() > len(texts) else None
+
+
+def parse_dates(texts: list[str], dayfirst: bool | None = None) -> Dates:
+    """An offset from UTC is taken off; a named zone is ignored."""
     cells = pd.Series(texts, dtype=object)
-    values = pd.Series(pd.NaT, cells.index, "datetime64[us]")
-    iso = cells[cells.str.match(r"\d{4}-\d\d-\d\d|\d{8}T")]
+    values, doubts = (
+        pd.Series(pd.NaT, cells.index, "datetime64[us]"),
+        pd.Series(None, cells.index, object),
+    )
+    iso = cells[cells.str.match(r"\d{4}-\d\d-\d\d|\d{8}T").astype(bool)]
     values[iso.index] = _parse(iso, "ISO8601")
     rest, fields = cells[values.isna()], ["year", "quarter", "month", "day", "one", "two", "time"]
     found = (rest.str.extract(pattern).dropna(how="all") for pattern in _PATTERNS)
     parts = pd.concat([part.astype(object) for part in found]).reindex(columns=fields)
     parts = parts[~parts.index.duplicated()].astype(object).map(lambda p: p if p == p else "")
-    one, two = (pd.to_numeric(parts[field]) for field in ("one", "two"))
+    one, two, year = (pd.to_numeric(parts[field]) for field in ("one", "two", "year"))
+    # Two digits that run through the days of a month, under few other changes, are no years.
+    short = year[year < 100]
+    runs = short.between(1, 31).all() and short.nunique() > max(
+        one.nunique(), parts["month"].nunique(), 2
+    )
+    if runs and (dayfirst is None or one.isna().all()):
+        doubts[short.index] = "whose last number may be a day or a year"
     if dayfirst is None and (one > 12).any() != (two > 12).any():
         dayfirst = bool((one > 12).any())
+    if dayfirst is None:
+        doubts[parts.index[one.notna() & (one != two)]] = (
+            "where the day or the month may come first"
+        )
     stamps = [_iso(bool(dayfirst), *row) for row in parts.itertuples(index=False)]
     values[parts.index] = _parse(pd.Series(stamps, parts.index, object), "mixed")
-    in_doubt = (one.notna() & (one != two) & (dayfirst is None)).reindex(
-        cells.index, fill_value=False
-    )
-    if cells[values.isna()].str.fullmatch(r"\d{4}[-/]\d\d").any():
-        return None  # seasons, such as 2012-13
-    return Dates(values, in_doubt) if 2 * (values.notna() | in_doubt).sum() > len(texts) else None
+    return Dates(values, doubts)
 
 
 def _iso(dayfirst: bool, *fields: str) -> str:
     year, quarter, month, day, one, two, time = fields
     if len(year) == 2:  # as a spreadsheet takes it
         year = ("20" if year < "30" else "19") + year
+    time = re.sub(r" ?[A-Za-z]{1,3}[Tt]$", "", time)
     if one:
         day, month = (one, two) if dayfirst else (two, one)
     month = str(3 * int(quarter) - 2) if quarter else _NUMBERS.get(month[:3].lower(), month)

@@ -16,6 +16,7 @@ from olskit.reading.layout import SPACES, Layout, Record, records, share_of_numb
 from olskit.reading.totals import is_summary_word
 
 _PIECE = 2**22  # bytes
+_LABELLED = re.compile(r"(?i)(source|note|quelle|fuente|fonte)s? ?:")
 
 
 def split_cells(
@@ -36,7 +37,7 @@ def split_cells(
     last = np.flatnonzero(is_row)[-50:]
     cells = (list(map(str.strip, row.values())) for row in table.take(last).to_pylist())
     tail = sorted([*map(Record, lines[last].tolist(), cells), *misfits])
-    footnotes = _footnotes(tail, layout, set(lines[empty].tolist()))
+    footnotes = _footnotes(tail, layout, set(lines[empty].tolist()), keep_empty)
     notes += [Note(f"skipped {line.quote()} below the table") for line in footnotes]
     for row in misfits:
         if row not in footnotes:
@@ -47,7 +48,11 @@ def split_cells(
     is_row &= ~np.isin(lines, [line.line for line in footnotes])
     if not is_row.any():
         raise ValueError("there is a header, but no rows")
-    end = np.flatnonzero(is_row)[-1] + 1
+    end = (
+        len(lines)
+        if keep_empty and layout.width > 1 and not footnotes
+        else np.flatnonzero(is_row)[-1] + 1
+    )
     if len(inside := empty[empty < end]) and (keep_empty or layout.width == 1):
         texts = content.split(b"\n")  # between the rows of a wider table, a bare line is no row
         is_row[inside] = [layout.width == 1 or bool(texts[n - 1].strip()) for n in lines[inside]]
@@ -131,17 +136,26 @@ def _rows_equal(table: pa.Table, wanted: list[str]) -> np.ndarray:
     return rows
 
 
-def _footnotes(tail: list[Record], layout: Layout, blank: set[int]) -> list[Record]:
+def _footnotes(
+    tail: list[Record], layout: Layout, blank: set[int], is_strict: bool
+) -> list[Record]:
     """The last lines, from the first that can only be text. In doubt a line is a row."""
     end = len(tail)
-    while layout.width > 1 and end > 1 and tail[end - 1].is_sparse(layout.width):
+    while (
+        layout.width > 1
+        and end > 1
+        and (tail[end - 1].is_sparse(layout.width) or _LABELLED.match(tail[end - 1].cells[0]))
+    ):
         end -= 1
     numbered = end > 2 and share_of_numbers([row.cells[0] for row in tail[:end]]) == 1
     spaced = end > 1 and tail[end - 1].line - 1 in blank and tail[end - 2].line - 1 in blank
     for start, row in enumerate(tail[end:], end):
         is_short, text = len(row.cells) < layout.width, row.cells[0]
-        prose = re.search(r"^[#*(]|^\w+:" + r"|:|\s\S+\s" * is_short, text)
+        marked = (_LABELLED.match(text) or text.startswith(("#", "*"))) and end > len(tail) / 2
+        prose = row.is_remark and re.search(r"^\(|: |\s\S+\s", text)
         set_apart = row.line - 1 in blank and not spaced
-        if set_apart or prose or numbered or (is_short and is_summary_word(text)):
+        if marked or (is_short and (prose or is_summary_word(text))):
+            return tail[start:]
+        if (set_apart or numbered) and (is_short or prose or not is_strict):
             return tail[start:]
     return []

@@ -91,12 +91,14 @@ def find_layout(
     titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
     names = {row.cells[0] for row in rest}
     # Between commas, one cell too many may also be a number with a decimal comma.
-    labels = separator != "," or not any(f"\n{name}," in head for name in names if name.isdigit())
+    labels = all(name.isdigit() or not parse_number(name) for name in names)
+    quoted = separator != "," or not any(f"\n{name}," in head for name in names if name.isdigit())
     if (
         len(first.cells) == used - 1
         and _is_header(first.cells, rest, missing, shift=1)
         and len(names) == len(rest)
-        and (labels or "1" in names)
+        and labels
+        and (quoted or "1" in names)
     ):
         first = Record(first.line, ["", *first.cells])  # R leaves the row names' column out
     if (header := _is_header(first.cells, rest, missing) if header is None else header) is None:
@@ -208,10 +210,15 @@ def _is_header(
             words, numbers = words + (not is_number), numbers + is_number
             if _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column)):
                 values = (max(n.readings.values()) for n in map(parse_number, column) if n)
-                years.append((int(cell), any(500 < value < 8000 for value in values)))
-    if numbers and len(years) == numbers:  # a column for each year, unless they are mere values
+                years.append((int(cell), any(200 < value < 20_000 for value in values)))
+    if (
+        numbers and len(years) == numbers and all(cells[1:])
+    ):  # a column for each year, unless they are mere values
         in_order = numbers > 1 and all(0 < abs(b[0] - a[0]) <= 10 for a, b in pairwise(years))
-        return in_order or words > 0 or not any(is_usual for _, is_usual in years) or None
+        is_labelled = not parse_number(cells[0])
+        return (
+            (in_order and is_labelled) or words > 0 or not any(usual for _, usual in years) or None
+        )
     if words > numbers or not numbers:
         return bool(words) or not any(share_of_numbers(row.cells[:200]) for row in below[:20])
     return None if words else False

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ from olskit.reading.totals import SUMMARY_WORD, find_summaries
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
 
+class Reading(NamedTuple):
+    table: pd.DataFrame
+    notes: list[Note]
+    lines: np.ndarray | None  # of the file or the sheet, on which the rows start
+
+
 def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     """Read delimited text, a workbook, or a Parquet, Stata or SPSS file.
 
@@ -35,7 +41,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     What it decides, it says in a `DataNote`. Without a header, the columns are x0, x1 and so on,
     and `attrs["header"]` is False.
     """
-    table, notes = read_with_notes(path, **options)
+    table, notes, _ = read_with_notes(path, **options)
     show(notes)
     return table
 
@@ -53,7 +59,7 @@ def read_with_notes(
     encoding: str | None = None,
     dayfirst: bool | None = None,
     default_names: Sequence[str] = (),
-) -> tuple[pd.DataFrame, list[Note]]:
+) -> Reading:
     """`default_names` serve a file that has as many columns, and no header."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
@@ -67,7 +73,7 @@ def read_with_notes(
     try:
         content, is_sheet = open_table(Path(path), sheet, encoding, notes)
         if not isinstance(content, bytes):
-            return _typed(content, _as_list(text)), notes
+            return Reading(_typed(content, _as_list(text)), notes, None)
         layout = find_layout(content, "," if is_sheet else sep, header, markers)
         notes += [Note(f"skipped {title.quote()} above the table") for title in layout.titles]
         cells, lines = split_cells(content, layout, totals == "keep", notes)
@@ -85,7 +91,7 @@ def read_with_notes(
         table = _labelled(pd.DataFrame(values, copy=False), layout, names, notes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return table, [note._replace(text=f"{Path(path).name}: {note.text}") for note in notes]
+    return Reading(table, [n._replace(text=f"{Path(path).name}: {n.text}") for n in notes], lines)
 
 
 def _typed(table: pd.DataFrame, text: list[str]) -> pd.DataFrame:
@@ -122,9 +128,9 @@ def _without_totals(
     return _without_totals(rest, names, missing, lines[rows], "keep", notes)
 
 
-def _labels(columns: list[Column]) -> dict[int, str]:
-    """The rows with a summary's word in them, and those at either end that have no word at all."""
-    count, labels = len(columns[0].numbers), dict[int, str]()
+def _labels(columns: list[Column]) -> dict[int, str | None]:
+    """The rows with a summary's word, or with no word; and None for another label at either end."""
+    count, labels = len(columns[0].numbers), dict[int, str | None]()
     unlabelled = np.ones(count, dtype=bool)
     for column in reversed([column for column in columns if column.words]):
         unlabelled[column.rows_with(column.words)] = False
@@ -132,10 +138,9 @@ def _labels(columns: list[Column]) -> dict[int, str]:
         rows = np.flatnonzero(named.to_numpy(zero_copy_only=False)[column.codes])
         labels |= {int(column.odd[row]): column.texts[column.codes[row]] for row in rows}
     blank = np.flatnonzero(unlabelled)
-    is_rare = len(blank) <= min(count / 3, 200)
-    return {
-        int(row): "" for row in (blank if is_rare else blank[(blank == 0) | (blank >= count - 3)])
-    } | labels
+    if len(blank) > min(count / 3, 200):
+        blank = blank[(blank == 0) | (blank >= count - 3)]
+    return {0: None, count - 1: None} | dict.fromkeys(blank.tolist(), "") | labels
 
 
 def _decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> str | None:
@@ -153,6 +158,13 @@ def _decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> s
 def _column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) -> list[str]:
     if layout.names is None and len(defaults) == layout.width:
         return list(defaults)
+    if years := [name for name in layout.names or () if name.isdigit()]:
+        notes.append(
+            Note(
+                f"took line {layout.header_line} for a header, though it has {years[0]}",
+                "see --no-header",
+            )
+        )
     if layout.names is None:
         notes.append(Note(f"found no header, so the columns are x0 to x{layout.width - 1}"))
     return [

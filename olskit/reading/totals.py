@@ -13,7 +13,10 @@ from typing import Any
 
 import numpy as np
 
-_TOTAL = "(?:sub-?|grand )?totals?|sum|all|overall|summe|gesamt|(?:gesamt)?ergebnis|somme|totaal"
+_TOTAL = (
+    "(?:sub-?|grand ?)?totaa?l[es]?|sum|all|overall|"
+    "summe|gesamt|(?:gesamt)?ergebnis|insgesamt|somme"
+)
 _STATISTICS: dict[str, list[Any]] = {
     _TOTAL: [np.sum, np.mean],  # a row of totals has the mean of a rate
     "mean|average|avg|mittelwert|moyenne": [np.mean],
@@ -24,7 +27,7 @@ _STATISTICS: dict[str, list[Any]] = {
     "max(?:imum)?": [np.max],
     "count": [len],
 }
-SUMMARY_WORD = rf"(?i)\b(?:{'|'.join(_STATISTICS)})\b"
+SUMMARY_WORD = rf"(?i)(?:\b|_)(?:{'|'.join(_STATISTICS)})(?:\b|_)"
 _FOOTER = 10  # rows
 _CERTAIN, _SUSPECT = 3e-4, 0.02  # chances
 _MOST_TRIES = 200  # labels that turn out to be ordinary, away from the ends of the table
@@ -35,37 +38,58 @@ def is_summary_word(text: str) -> bool:
 
 
 def find_summaries(
-    numbers: list[np.ndarray], labels: dict[int, str], count: int
+    numbers: list[np.ndarray], labels: dict[int, str | None], count: int
 ) -> tuple[list[int], list[int]]:
     """The certain and the doubtful ones, among rows whose `labels` are blank or a summary's."""
     is_data, uses = np.ones(count, dtype=bool), Counter(labels.values())
     chances: dict[int, float] = {}
-    suspects, ordinary = set[int](), set[str]()
-    for row, label in sorted(labels.items()):
-        at_end = row == 0 or row >= count - _FOOTER
-        if label in ordinary or (len(ordinary) > _MOST_TRIES and not at_end):
+    suspects, ordinary, rows = set[int](), set[str | None](), sorted(labels)
+    for row, following in zip(rows, [*rows[1:], count], strict=True):
+        label, at_end = labels[row], row == 0 or row >= count - _FOOTER
+        if (label in ordinary or len(ordinary) > _MOST_TRIES) and not (at_end and row < _FOOTER**2):
             continue
         if not label and row > 9999 and all(abs(v[row]) <= np.abs(v[:9999]).max() for v in numbers):
             continue  # too small for a sum
         start = next(reversed(chances), -1) + 1
-        runs = [np.arange(start, row) if row else np.arange(1, count)]
+        below = np.arange(row + 1, following + (labels.get(following, "") is None))
+        runs = [np.arange(start, row) if row else np.arange(1, count), *[below] * bool(label)]
         runs += [np.flatnonzero(is_data[:row])] if at_end and start else []
         # A mean is an ordinary value, so it is weak evidence outside a footer that is labelled so.
-        is_footer = at_end and row > 4 and is_summary_word(label) and uses[label] == 1
-        disagrees, chance = min(_compare(numbers, row, run, label, is_footer) for run in runs)
-        if not disagrees and chance < 0.5:
+        is_footer = at_end and row > 4 and is_summary_word(label or "") and uses[label] == 1
+        disagrees, chance = min(_compare(numbers, row, run, label or "", is_footer) for run in runs)
+        if label is None:  # such as "United States": it is no summary's, so the row stays
+            suspects |= {row} if not disagrees and chance < _CERTAIN else set()
+            continue
+        if not disagrees and (chance < 0.5 or (label and chances and row == start + 1)):
             chances[row], is_data[row] = chance * _chance_of(label), False
         elif label:
             ordinary.add(label)
         if chance * _chance_of(label) < _SUSPECT or (label and row in (0, count - 1)):
             suspects.add(row)
-    certain = []
-    agreeing = enumerate(row for row in chances if labels[row] not in ordinary)
-    for _, pairs in groupby(agreeing, lambda pair: pair[1] - pair[0]):
-        block = [row for _, row in pairs]  # neighbours, such as Min and Max, vouch for each other
-        certain += block if math.prod(map(chances.__getitem__, block)) < _CERTAIN else []
-    rare = {row for row in suspects if labels[row] not in ordinary or uses[labels[row]] == 1}
-    return certain, sorted(rare.difference(certain))
+    # Neighbours, such as Min and Max, vouch for each other; so do subtotals of the same label.
+    agreeing = [row for row in chances if labels[row] not in ordinary]
+    blocks = [[row for _, row in b] for _, b in groupby(enumerate(agreeing), lambda p: p[1] - p[0])]
+    blocks += [
+        [row for row in agreeing if labels[row] == label]
+        for label in uses
+        if label and uses[label] > 1
+    ]
+    certain = {
+        row
+        for block in blocks
+        if math.prod(map(chances.__getitem__, block)) < _CERTAIN
+        for row in block
+    }
+    # A label that many rows share is a level, unless their numbers stand out as sums do.
+    for label in ordinary.intersection(labels[row] for row in suspects):
+        own = [row for row in rows if labels[row] == label]
+        stands_out = (
+            label
+            and is_summary_word(label)
+            and all(v[own].min() > np.nanmedian(v) for v in numbers[-1:])
+        )
+        suspects = suspects | set(own) if stands_out or len(own) == 1 else suspects - set(own)
+    return sorted(certain), sorted(suspects - certain)
 
 
 def _chance_of(label: str) -> float:
@@ -78,12 +102,14 @@ def _compare(
 ) -> tuple[bool, float]:
     """Whether any number disagrees, and the chance that an ordinary row agrees as the rest do."""
     named = (
-        kinds for words, kinds in _STATISTICS.items() if re.search(rf"(?i)\b({words})\b", label)
+        kinds
+        for words, kinds in _STATISTICS.items()
+        if re.search(rf"(?i)\b({words})\b", label.replace("_", " "))
     )
     kinds, outcomes = next(named, _STATISTICS[_TOTAL]), []
     for values in (values for values in numbers if np.isfinite(values[row])):
         parts = values[run][np.isfinite(values[run])]
-        matches = {kind: _chance(values[row], parts, kind) for kind in kinds if len(parts) > 1}
+        matches = {kind: _chance(values[row], parts, kind) for kind in kinds if len(parts)}
         agreed = (c if is_footer or kind is np.sum else c**0.4 for kind, c in matches.items() if c)
         outcomes.append(min(agreed, default=0.0))
     return not (outcomes and all(outcomes)), math.prod(filter(None, outcomes))

@@ -1,9 +1,5 @@
 """Gathering the analysis, and filling in the page."""
 
-import base64
-import io
-import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,19 +7,25 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import plots
-from olskit.choosing import LABELS, Selection
-from olskit.messages import counted, p_value, recorded_notes, series
+import linalg
+from olskit.drawing import plots
+from olskit.messages import Note, counted, folded, p_value, series, show
+from olskit.model_selection import (
+    LABELS,
+    Selection,
+    make_folds,
+    predict_folds,
+    score,
+    training_means,
+)
+from olskit.models import Results
 from olskit.report import words
-from olskit.report.calculator import calculator_data
-from olskit.resampling import bootstrap
-from olskit.results import Results
-from olskit.splitting import make_folds
-from olskit.validation import predict_folds, report_unseen, score, training_means
+from olskit.report.effects import HOLDS, find_effects, starting_row
+from olskit.report.pictures import effect_curves, effects_chart, new_axes, picture
 
 MAX_COEFFICIENTS = 1000
 _MIN_ROWS = 5
-_BOOTSTRAP_WORK = 3e11  # resamples x rows x coefficients²
+_MOST_CURVES = 24
 _PAGES = Environment(
     loader=PackageLoader("olskit.report", "."),
     autoescape=True,
@@ -37,6 +39,7 @@ _PAGES.filters |= {
     "listing": series,
     "p_value": p_value,
 }
+_PAGES.globals["span"] = words.span
 
 
 def render_report(
@@ -44,7 +47,7 @@ def render_report(
     data: pd.DataFrame,
     source: str = "the data",
     title: str | None = None,
-    notes: Sequence[str] = (),
+    notes: Sequence[str | Note] = (),
     seed: int = 0,
 ) -> str:
     """The page for a fitted model or a selection, made from `data`. It repeats the `notes`."""
@@ -59,142 +62,161 @@ def render_report(
             f"{model.nobs} rows are too few for a report on {len(model.names)} coefficients"
         )
     if not model.fit.tss:
-        raise ValueError(f"{words.outcome(model)} is constant: there is nothing to explain")
-    with recorded_notes() as later_notes, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names
-        sections = {
-            "data": _describe(model, data),
-            "search": chosen and _search(chosen),
-            "coefficients": _coefficients(model, seed),
-            "diagnostics": _diagnostics(model),
-            "accuracy": _accuracy(model, chosen, data, seed),
-        }
-    outcome = words.outcome(model)
+        raise ValueError(f"{model.outcome} is constant: there is nothing to explain")
+    accuracy, later = _accuracy(model, chosen, data, seed)
+    show(later)
+    made = [
+        Note(note) if isinstance(note, str) else note for note in (*notes, *analysis.notes, *later)
+    ]
+    made, start = list(dict.fromkeys(made)), starting_row(model)
+    quantile = linalg.t_interval(np.zeros(1), np.ones(1), model.fit.df_inference, 0.05)[0, 1]
     return _PAGES.get_template("report.html").render(
-        title=title or f"What explains {outcome}",
-        outcome=outcome,
+        title=title or f"What explains {model.outcome}",
+        outcome=model.outcome,
         source=source,
         model=model,
-        notes=[
-            re.sub(r" \(--[^)]*\)$", "", note) for note in dict.fromkeys([*notes, *later_notes])
-        ],
-        calculator=calculator_data(model),
-        **sections,
+        notes=[note.text for note in made if note.column not in data.columns],
+        data=_describe(model, chosen, data, made),
+        search=chosen and _search(chosen),
+        effects=_effects(model, start),
+        equation=_equation(model),
+        diagnostics=_diagnostics(model),
+        accuracy=accuracy,
+        document=model.document(),
+        settings={"outcome": model.outcome, "start": list(start.values()), "t": float(quantile)},
     )
 
 
-def _picture(figure: Any) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-    plots.release(figure)
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-
-
-def _axes(height: float = 3.4) -> Any:
-    """Small enough that the labels stay readable on a phone."""
-    return plots.new_figure(4.8, height).add_subplot()
-
-
-def _actual(model: Results) -> np.ndarray:
-    return model.log_scale.back(model.design.y) if model.log_scale else model.design.y
-
-
-def _describe(model: Results, data: pd.DataFrame) -> dict[str, Any]:
+def _describe(
+    model: Results, chosen: Selection | None, data: pd.DataFrame, notes: list[Note]
+) -> dict[str, Any]:
     formula, columns = model.design.formula, []
-    roles = dict.fromkeys(formula.inputs, "input") | dict.fromkeys(
-        formula.response.expression.columns, "outcome"
-    )
-    order = ("outcome", "input", "")
-    for name, column in sorted(data.items(), key=lambda item: order.index(roles.get(item[0], ""))):
+    fates = dict.fromkeys(formula.response.expression.columns, "The outcome.")
+    fates |= {name: "In the model." for name in formula.inputs if name not in fates}
+    fates |= {
+        name: "Offered, but it did not earn a place."
+        for name in (chosen.offered if chosen else ())
+        if name not in fates
+    }
+    fates |= {
+        name: "The weights."
+        for name in data
+        if model.weights_column and folded(name) == folded(model.weights_column)
+    }
+    order = {name: place for place, name in enumerate(fates)}
+    for name, column in sorted(data.items(), key=lambda item: order.get(item[0], len(order))):
         values = column.iloc[model.design.positions].dropna()
         if values.empty:
             typical = spread = "–"
         elif values.dtype.kind in "iuf":
-            typical = words.number(values.median(), 4)
-            spread = f"{words.number(values.min(), 4)} to {words.number(values.max(), 4)}"
+            typical, low, high = words.apart(
+                *map(float, (values.median(), values.min(), values.max())), digits=4
+            )
+            spread = f"{low} to {high}"
         elif values.dtype.kind == "M":
             typical, spread = f"{values.median():%F}", f"{values.min():%F} to {values.max():%F}"
         else:
             counts = values.value_counts()
-            typical, spread = str(counts.index[0])[:40], counted(len(counts), "different value")
+            typical, spread = (
+                str(counts.index[0])[:40],
+                counted((counts > 0).sum(), "different value"),
+            )
+        remarks = [note.text for note in notes if note.column == name]
+        fate = fates.get(name, "Not used." if remarks else "Not in the formula.")
+        missing = int(column.isna().sum())
         columns.append(
             {
                 "name": name,
-                "role": roles.get(name, ""),
+                "fate": fate,
+                "remarks": remarks,
                 "typical": typical,
                 "spread": spread,
-                "missing": int(column.isna().sum()),
+                "missing": missing,
             }
         )
-    histogram = plots.histogram(_actual(model), name=words.outcome(model), ax=_axes())
-    return {"rows": len(data), "columns": columns, "histogram": _picture(histogram)}
+    histogram = picture(plots.histogram(model.outcomes, name=model.outcome, ax=new_axes()))
+    return {
+        "rows": len(data),
+        "columns": columns,
+        "histogram": histogram,
+        "by_line": data.index.name == "line",
+    }
 
 
 def _search(chosen: Selection) -> dict[str, Any]:
-    height = min(max(3.4, 1 + 0.2 * len(chosen.candidates)), 12)
+    count = len(chosen.candidates)
+    lines = sum(label.count("\n") + 1 for label in plots.distinct_labels(chosen.candidates))
+    height = min(max(3.4, 1 + 0.2 * count + 0.25 * (lines - count)), 20)
     return {
         "chosen": chosen,
         "criterion": LABELS[chosen.criterion],
-        "scores": _picture(chosen.plot_criterion(_axes())),
-        "terms": _picture(chosen.plot_terms(_axes(height)))
-        if len(chosen.candidates) <= 60
-        else None,
+        "scores": picture(chosen.plot_criterion(new_axes())),
+        "terms": picture(chosen.plot_terms(new_axes(height))) if count <= 40 else None,
     }
 
 
-def _coefficients(model: Results, seed: int) -> dict[str, Any]:
-    affordable = _BOOTSTRAP_WORK / (model.nobs * (len(model.names) ** 2 + 900))
-    resamples = int(np.clip(affordable // 100 * 100, 200, 1000))
-    table = bootstrap(model, resamples=resamples, seed=seed).table
-    table = table.assign(meaning=words.meanings(model), pvalue=model.fit.pvalues)
-    slopes = table.iloc[int(model.design.intercept) :]
-    known = slopes["estimate"].notna().to_numpy()
-    slopes = slopes[known]
-    picture = None
-    if 0 < len(slopes) <= 60:
-        units, ax = model.design.X.std(axis=0, ddof=1)[known], _axes(1.2 + 0.24 * len(slopes))
-        intervals = slopes[["lower", "upper"]].to_numpy() * units[:, None]
-        label = "Effect of one standard deviation"
-        picture = _picture(
-            plots.coefficient_intervals(
-                list(slopes.index), slopes["estimate"] * units, intervals, xlabel=label, ax=ax
-            )
-        )
-    return {
-        "rows": list(table.itertuples()),
-        "resamples": resamples,
-        "slopes": len(slopes),
-        "doubtful": list(slopes.index[slopes["includes_zero"]]),
-        "picture": picture,
-    }
+def _effects(model: Results, start: dict[Any, Any]) -> dict[str, Any]:
+    effects, entries, drawn = find_effects(model, start), [], 0
+    effects.sort(key=lambda effect: (effect.verdict != HOLDS, np.nan_to_num(effect.pvalue, nan=2)))
+    for effect in effects:
+        curves = effect_curves(model, effect, start) if drawn < _MOST_CURVES else []
+        entries.append((effect, curves))
+        drawn += len(curves)
+    holding = [str(effect.input.name) for effect in effects if effect.verdict == HOLDS]
+    return {"entries": entries, "holding": holding, "chart": effects_chart(model, effects)}
+
+
+def _equation(model: Results) -> dict[str, Any]:
+    columns = model.names, model.params, *model.conf_int().to_numpy().T, model.pvalues
+    rsquared = model.rsquared
+    if model.log_scale:
+        fitted = model.predict(original_scale=True)
+        rsquared = linalg.rsquared(model.outcomes, fitted, model.design.weights)
+    return {"rows": list(zip(*columns, strict=True)), "rsquared": rsquared}
 
 
 def _diagnostics(model: Results) -> dict[str, Any]:
-    axes = [_axes() for _ in range(4)]
+    axes, rows = [new_axes() for _ in range(4)], model.get_influence().arrays
     model.plot.diagnostics(axes)
-    distances, vif = model.get_influence().arrays.cooks_distance, model.vif()
     return {
         "checks": model.check_assumptions().checks,
-        "pictures": [_picture(ax.figure) for ax in axes],
-        "influential": list(model.design.index[distances > 0.5]),
-        "overlapping": list(vif.index[vif > 10]),
+        "pictures": [picture(ax.figure) for ax in axes],
+        "influential": list(model.design.index[rows.cooks_distance > 0.5]),
+        "alone": list(model.design.index[rows.leverage == 1]),
+        "overlapping": _overlapping(model),
     }
+
+
+def _overlapping(model: Results) -> list[str]:
+    """By the generalised VIF of each input's own terms: their products overlap them by design."""
+    design, own = model.design, dict[Any, list[int]]()
+    terms = [term for term in design.formula.terms if len(term.columns) == 1]
+    fit = linalg.quiet_ols(
+        design.X[:, design.encoder.columns_of(terms)], design.y, True, design.weights
+    )
+    names = [term.columns[0] for term in terms for _ in design.encoder.columns[term]]
+    for place, name in enumerate(names):
+        own.setdefault(name, []).append(place)
+    return [
+        str(name)
+        for name, places in own.items()
+        if fit.generalised_vif(places) ** (1 / len(places)) > 10
+    ]
 
 
 def _accuracy(
     model: Results, chosen: Selection | None, data: pd.DataFrame, seed: int
-) -> dict[str, Any]:
-    design, actual = model.design, _actual(model)
+) -> tuple[dict[str, Any], list[Note]]:
+    design, actual = model.design, model.outcomes
     folds = make_folds(min(10, model.nobs), seed, data, design)
     held_out = (
         chosen.predict_folds(folds, model.log_scale)
         if chosen
         else predict_folds(design, folds, model.log_scale)
     )
-    report_unseen(held_out)
     order = np.concatenate([fold.test for fold in folds])
     figure = plots.actual_vs_predicted(
-        actual[order], held_out.predictions, name=words.outcome(model), ax=_axes()
+        actual[order], held_out.predictions, name=model.outcome, ax=new_axes()
     )
     return {
         "folds": len(folds),
@@ -202,5 +224,5 @@ def _accuracy(
         "baseline": score(
             actual, training_means(actual, folds, design.weights), folds, design.weights
         ),
-        "picture": _picture(figure),
-    }
+        "picture": picture(figure),
+    }, held_out.notes

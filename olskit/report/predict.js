@@ -1,5 +1,7 @@
-// The model's prediction for one row. The functions mirror those that a formula may call.
+// A saved model's prediction for one row, in which a gap is null and a date a count of days.
+// The functions mirror those that a formula may call.
 
+const DAY = 86400000;
 const centred = (x, { center, scale }) => (x - (center ?? 0)) / (scale ?? 1);
 
 // Orthogonal polynomials, by their three-term recurrence.
@@ -25,7 +27,7 @@ function splines(x, { degree = 3, knots, include_intercept }) {
   return basis.slice(include_intercept ? 0 : 1);
 }
 
-const same = (a, b) => (typeof a === "string" ? a === b : +a === +b);
+const same = (a, b) => (typeof a === "string" || typeof b === "string" ? String(a) === String(b) : +a === +b);
 const FUNCTIONS = {
   add: (a, b) => +a + +b,
   subtract: (a, b) => a - b,
@@ -49,6 +51,13 @@ const FUNCTIONS = {
   logical_or: (a, b) => a || b,
   logical_not: (a) => !a,
   where: (test, a, b) => +(test ? a : b),
+  clip: (a, low, high) => Math.min(Math.max(a, low), high),
+  fill: (a, value) => a ?? value,
+  missing: (a) => +(a === null),
+  month: (days) => new Date(days * DAY).getUTCMonth() + 1,
+  weekday: (days) => new Date(days * DAY).getUTCDay() || 7,
+  season: (days) => [Math.sin, Math.cos].map((wave) => wave((2 * Math.PI * days) / 365.2425)),
+  C: (a) => a,
   center: centred,
   scale: centred,
   standardize: centred,
@@ -56,43 +65,81 @@ const FUNCTIONS = {
   bs: splines,
 };
 
-function evaluate(node, row) {
-  if (node.kind === "constant") return node.value;
-  if (node.kind === "column") return row[node.value];
-  const values = node.arguments.map((argument) => evaluate(argument, row));
-  return (FUNCTIONS[node.kind] ?? Math[node.kind])(...values, node.options);
+const inDays = (value) => (typeof value === "string" ? Date.parse(/\d:\d/.test(value) ? `${value.replace(" ", "T")}Z` : value) / DAY : value);
+
+// `row` maps names to values. A gap is NaN, except to what is meant for gaps.
+function evaluate(model, node, row, allowsGap = false) {
+  if ("constant" in node) return node.constant;
+  if ("column" in node) return row.get(node.column) ?? (allowsGap ? null : NaN);
+  const isForGaps = node.call === "fill" || node.call === "missing" || node.options?.pool !== undefined;
+  let values = node.arguments.map((argument) => evaluate(model, argument, row, isForGaps));
+  if (node.call !== "C" && hasDates(model, node)) values = values.map(inDays);
+  if (node.call !== "where" && values.some(Number.isNaN)) return NaN;
+  const options = { ...node.options, ...node.learned };
+  return FUNCTIONS[node.call] ? FUNCTIONS[node.call](...values, options) : Math[node.call](...values);
 }
+
+const hasDates = (model, node) =>
+  "column" in node ? model.kinds.some(([name, kind]) => name === node.column && kind === "date") : (node.arguments ?? []).some((part) => hasDates(model, part));
 
 function designRow(model, row) {
   const factors = model.factors.map(({ expression, levels }) => {
-    const value = evaluate(expression, row);
-    return levels ? levels.findIndex((level) => same(level, value)) : [value].flat();
+    const isPool = expression.options?.pool !== undefined;
+    const value = evaluate(model, expression, row);
+    if (!levels) return [value].flat();
+    const place = levels.findIndex((level) => same(level, value ?? "(missing)"));
+    return place < 0 && isPool ? Math.max(levels.indexOf("(other)"), 0) : place;
   });
   const entry = ([factor, pick]) => {
     if (typeof pick === "number") return factors[factor][pick];
-    return factors[factor] < 0 ? NaN : (pick[factors[factor]] ?? 0);
+    return factors[factor] < 0 ? NaN : (pick.find(([level]) => level === factors[factor])?.[1] ?? 0);
   };
   return model.columns.map((parts) => parts.map(entry).reduce((a, b) => a * b));
 }
 
-const dot = (a, b) => a.reduce((sum, value, j) => sum + value * b[j], 0);
+// A stored row may end early, where the rest is zeros.
+const dot = (stored, full) => stored.reduce((sum, value, j) => sum + value * full[j], 0);
+const length = (values) => Math.sqrt(dot(values, values));
 
-function predict(model, row) {
-  const offsets = designRow(model, row).map((value, j) => value - model.centre[j]);
-  const unsupported = model.dependencies.some(
-    (relation) => Math.abs(dot(relation, offsets)) > 1e-6 * dot(relation.map(Math.abs), model.columnSizes),
-  );
-  const value = unsupported ? NaN : model.centreValue + dot(model.slopes, offsets);
-  const spread = model.centreSpread.map((base, k) => base + dot(offsets, model.spreads.map((s) => s[k])));
-  const meanMargin = model.t * Math.sqrt(dot(spread, spread));
-  const margin = Math.hypot(meanMargin, model.t * model.sigma);
-  const { log } = model;
+function meanError({ sandwich, sigma }, whitened) {
+  if (!sandwich) return length(whitened) * sigma;
+  const reversed = [...whitened].reverse();
+  const through = (rows) => length(rows.map((row) => dot(row, reversed)));
+  const isUnknown = through(sandwich.unknown) > 1e-7 * length(whitened) || through(sandwich.root) < 1e-8 * through(sandwich.unclustered);
+  return isUnknown ? NaN : through(sandwich.root);
+}
+
+function logScale({ response: { expression } }) {
+  const rate = { log: 1, log1p: 1, log2: Math.LN2, log10: Math.LN10 }[expression.call];
+  if (!rate) return null;
+  const [inner] = expression.arguments;
+  const isShifted = inner.call === "add" && inner.arguments.some((part) => "column" in part);
+  const shift = isShifted ? (inner.arguments.find((part) => "constant" in part)?.constant ?? 0) : 0;
+  return { rate, offset: shift + (expression.call === "log1p") };
+}
+
+function predict(model, given, t) {
+  const { estimates, policy } = model;
+  const row = new Map(given);
+  for (const [name, low, high] of policy.fences ?? []) {
+    if (typeof row.get(name) === "number") row.set(name, FUNCTIONS.clip(row.get(name), low, high));
+  }
+  const offsets = [1, ...designRow(model, row).map((value, j) => value - estimates.centre[j])];
+  const rounding = offsets.map((value, j) => 1e-7 * Math.abs(value) + 100 * estimates.noise[j]);
+  const isTied = estimates.dependencies.some((relation) => Math.abs(dot(relation, offsets)) > dot(relation.map(Math.abs), rounding));
+  const slopes = estimates.params.slice(+model.intercept).map((slope) => +slope || 0);
+  const value = isTied ? NaN : estimates.centre_value + dot(slopes, offsets.slice(1));
+  const whitened = estimates.whitening.map((column) => dot(column, offsets));
+  const meanMargin = t * meanError(estimates, whitened);
+  const margin = Math.hypot(meanMargin, (t * estimates.sigma) / Math.sqrt(model.weights?.typical ?? 1)) * policy.widening;
+  const log = logScale(model);
   const back = (y, smearing) => (log ? Math.exp(log.rate * y) * smearing - log.offset : y);
-  return {
-    prediction: back(value, log?.smearing),
-    "mean-lower": back(value - meanMargin, log?.smearing),
-    "mean-upper": back(value + meanMargin, log?.smearing),
+  const figures = {
+    prediction: back(value, model.smearing),
+    "mean-lower": back(value - meanMargin, model.smearing),
+    "mean-upper": back(value + meanMargin, model.smearing),
     lower: back(value - margin, 1),
     upper: back(value + margin, 1),
   };
+  return { figures, isTied, leverage: dot(whitened, whitened) };
 }

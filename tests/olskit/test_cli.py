@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 from tqdm import tqdm
 
 import olskit
-from olskit import cli, output
-from olskit.automatic import formula_for
-from olskit.terminal import plain_messages
+from olskit import cli, files
+from olskit.cli import plain_messages
+from olskit.model_selection import formula_for
 from tests.naive import FILES, python
 
 
@@ -46,7 +46,7 @@ def run(capsys):
     return run
 
 
-@pytest.mark.parametrize("command", cli.EXAMPLES)
+@pytest.mark.parametrize("command", cli.arguments.EXAMPLES)
 def test_help_has_an_example_and_loads_nothing_heavy(command):
     result = python("-X", "importtime", "-m", "olskit", command, "--help")
     assert f"example:\n  olskit {command}" in result.stdout
@@ -161,7 +161,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(run, arguments, message):
 def test_a_failed_write_leaves_the_old_file():
     Path("out.txt").write_text("old")
     with pytest.raises(UnicodeEncodeError):
-        output.write_whole(Path("out.txt"), "new é", "ascii")
+        files.write_whole(Path("out.txt"), "new é", "ascii")
     assert (Path("out.txt").read_text(), len(list(Path().iterdir()))) == ("old", 2)
 
 

@@ -1,0 +1,16 @@
+"""The `olskit` command. Nothing heavy is imported until its arguments have been read."""
+
+from collections.abc import Sequence
+
+from olskit.cli.arguments import read_arguments
+from olskit.cli.terminal import plain_messages
+
+__all__ = ["main", "plain_messages"]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = read_arguments(arguments)
+    with plain_messages("olskit"):
+        from olskit.cli import commands
+
+        commands.run(options)

@@ -1,0 +1,248 @@
+"""What each `olskit` command does."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from olskit.cli import output
+from olskit.cli.terminal import was_interrupted
+from olskit.files import check_writable, write_whole
+from olskit.messages import Note, counted, show
+from olskit.model_selection import Selection, formula_for, select
+from olskit.models import FittedModel, Results, load, ols, text_table
+from olskit.reading import read_with_notes
+
+_STATISTICS = (
+    "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type "
+    "rsquared_kind"
+)
+
+
+class Answer(NamedTuple):
+    """One result, in the form that each format needs."""
+
+    text: Callable[[], str]
+    model: FittedModel
+    table: pd.DataFrame = pd.DataFrame()
+    document: Any = None
+    interrupted: bool = False
+
+
+def run(options: Namespace) -> None:
+    destination, saved = _destinations(options)
+    answer = {"fit": _fit, "select": _select, "predict": _predict, "report": _report}[
+        options.command
+    ](options)
+    form = getattr(options, "format", None) or (
+        destination.suffix[1:].lower() if destination else ""
+    )
+    if form == "csv":
+        text = output.as_csv(answer.table)
+    else:
+        text = output.as_json(answer.document) if form == "json" else answer.text() + "\n"
+    if destination is None:
+        sys.stdout.write(text)  # the best so far, if a search was interrupted
+    if answer.interrupted or was_interrupted():
+        raise KeyboardInterrupt
+    if saved:
+        answer.model.save(saved)
+    if destination:
+        # Without a byte-order mark, Excel takes UTF-8 for Windows-1252.
+        write_whole(
+            destination, text, "utf-8-sig" if form == "csv" and not text.isascii() else "utf-8"
+        )
+    for path in filter(None, (saved, destination)):
+        print(f"olskit: wrote {path}", file=sys.stderr)
+
+
+def _destinations(options: Namespace) -> tuple[Path | None, Path | None]:
+    """Of the output and of the model. A bad one is refused before any work is done."""
+    default = f"{Path(options.file).stem}-report.html" if options.command == "report" else None
+    destination, saved = (
+        Path(name) if name else None
+        for name in (options.output or default, getattr(options, "save", None))
+    )
+    inputs = [Path(name) for name in (options.file, getattr(options, "new_file", options.file))]
+    for path in filter(None, (destination, saved)):
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise ValueError(f"{path} is an input, and will not be overwritten")
+        check_writable(path)
+    if destination and saved and destination.resolve() == saved.resolve():
+        raise ValueError(f"{saved} cannot be both the output and the saved model")
+    page, data = {".html", ".htm"}, {".csv", ".json"}
+    others, advice = (
+        (data, ".html") if options.command == "report" else (page, ".csv, .json or .txt")
+    )
+    if destination and (suffix := destination.suffix.lower()) in {
+        ".xlsx",
+        ".xls",
+        ".pdf",
+        ".docx",
+        ".png",
+        *others,
+    }:
+        raise ValueError(
+            f"{options.command} does not write {suffix} files: name the output {advice}"
+        )
+    return destination, saved
+
+
+def _read(
+    options: Namespace, path: str, text: Iterable[str], is_new: bool = False
+) -> tuple[pd.DataFrame, list[Note]]:
+    table, notes, lines = read_with_notes(
+        path,
+        missing=options.missing,
+        text=text,
+        header=options.header,
+        sep="\t" if options.sep in ("tab", r"\t") else options.sep,
+        decimal=options.decimal,
+        sheet=options.sheet if not (is_new and options.formula) else None,
+        totals="keep" if is_new else options.totals,
+        encoding=options.encoding,
+        dayfirst=options.dayfirst,
+    )
+    if table.index.equals(pd.RangeIndex(len(table))):
+        by_line = options.command == "report" and lines is not None
+        table.index = pd.Index(lines, name="line") if by_line else pd.RangeIndex(1, len(table) + 1)
+    return table, notes
+
+
+def _errors(options: Namespace) -> dict[str, Any]:
+    if options.cluster:
+        return {"cov_type": "cluster", "cov_kwds": {"groups": options.cluster}}
+    return {"cov_type": options.cov or "nonrobust"}
+
+
+def _model(options: Namespace) -> Results:
+    table, notes = _read(options, options.file, options.text)
+    show(notes)
+    return ols(options.formula, table, options.weights).fit(**_errors(options))
+
+
+def _document(model: Results, alpha: float = 0.05) -> dict[str, Any]:
+    names = ["coef", "std_err", "t", "p_value", "ci_lower", "ci_upper"]
+    return {
+        "formula": model.formula,
+        **{name: getattr(model, name) for name in _STATISTICS.split()},
+        "rows_left_out": len(model.dropped),
+        "coefficients": model.summary(alpha)
+        .coefficients.set_axis(names, axis=1)
+        .rename_axis("term"),
+    }
+
+
+def _fit(options: Namespace) -> Answer:
+    model, alpha = _model(options), options.alpha
+    checks = model.check_assumptions()
+    document = _document(model, alpha) | {"checks": checks.table}
+    return Answer(
+        lambda: f"{model.summary(alpha)}\n\n{checks}", model, document["coefficients"], document
+    )
+
+
+def _predict(options: Namespace) -> Answer:
+    if not options.formula and (options.cov or options.cluster):
+        raise ValueError("a saved model has its own errors: --cov and --cluster go with a formula")
+    model = _model(options) if options.formula else load(options.file)
+    kinds, inputs = model.encoder.kinds, model.encoder.formula.inputs
+    new, notes = _read(
+        options, options.new_file, [n for n in inputs if kinds[n] == "text"], is_new=True
+    )
+    show(note for note in notes if note.column is None or note.column in inputs)
+    weights = None if options.formula else options.weights
+    try:
+        table = model.get_prediction(new, weights).summary_frame(options.alpha)
+    except ValueError as error:
+        raise ValueError(f"{options.new_file}: {error}") from None
+    parts, flags = [table], model.flags(new)
+    if (scale := model.log_scale) and not model.policy.own_units:
+        own_units = model.get_prediction(new, weights, original_scale=True)
+        parts.append(own_units.summary_frame(options.alpha).add_prefix(f"{scale.name}_"))
+        show(
+            [
+                Note(
+                    f"the columns {scale.name}_mean and so on undo the log, "
+                    "with a smearing correction"
+                )
+            ]
+        )
+    if gaps := int((flags == "an input is missing").sum()):
+        show([Note(f"no prediction for {counted(gaps, 'row')} with a missing input")])
+    if model.policy.fences is None and (
+        guesses := int(((flags != "") & table["mean"].notna()).sum())
+    ):
+        show(
+            [
+                Note(
+                    f"flagged {counted(guesses, 'row')} outside the training data",
+                    "see the column flags",
+                )
+            ]
+        )
+    echo = new.rename(columns={name: f"{name} (input)" for name in (*table, "row", "flags")})
+    table = pd.concat([part.reset_index(drop=True) for part in (echo, *parts, flags)], axis=1)
+    table.index = new.index.rename("row")
+    return Answer(lambda: text_table(table), model, table, table)
+
+
+def _formula(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> str:
+    if bool(options.formula) == bool(options.target):
+        raise ValueError("give either --target COLUMN or a formula")
+    if options.formula:
+        if options.use or options.ignore or options.factor:
+            raise ValueError("--use, --ignore and --factor go with --target, not with a formula")
+        return options.formula
+    ignored = options.ignore + [options.weights] * bool(options.weights)
+    kept = [name for name in options.keep if not name.startswith("C(")]
+    return formula_for(table, options.target, notes, options.use + kept, ignored, options.factor)
+
+
+def _search(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> Selection:
+    names = ("max_size", "keep", "weights", "seed", "time_limit")
+    settings = {name: getattr(options, name) for name in names} | _errors(options)
+    formula = _formula(options, table, notes)
+    show(notes)
+    return select(formula, table, options.method, options.criterion, **settings)
+
+
+def _select(options: Namespace) -> Answer:
+    chosen = _search(options, *_read(options, options.file, options.text))
+    sizes = chosen.table.assign(chosen=chosen.table.index == chosen.size)
+    names = ("terms", "criterion", "method", "proven", "gap", "criterion_gap")
+    document = {name: getattr(chosen, name) for name in names}
+    document |= {"model": _document(chosen.model), "sizes": sizes}
+    table = sizes.assign(terms=sizes["terms"].map(" + ".join))
+    return Answer(
+        lambda: f"{chosen}\n\n{chosen.model.summary()}",
+        chosen.model,
+        table,
+        document,
+        chosen.interrupted,
+    )
+
+
+def _report(options: Namespace) -> Answer:
+    from olskit.report import render_report
+
+    table, notes = _read(options, options.file, options.text)
+    if options.formula and not options.search:
+        if options.keep or options.max_size is not None:
+            raise ValueError("with a formula, --keep and --max-size need --search")
+        formula = _formula(options, table, notes)
+        show(notes)
+        model = ols(formula, table, options.weights).fit(**_errors(options))
+        analysis: Results | Selection = model
+    else:
+        analysis = _search(options, table, notes)
+        if analysis.interrupted:
+            raise KeyboardInterrupt
+        model = analysis.model
+    page = render_report(
+        analysis, table, Path(options.file).name, options.title, notes, options.seed
+    )
+    return Answer(lambda: page, model)

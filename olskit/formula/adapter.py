@@ -1,0 +1,292 @@
+"""All that touches formulaic: its grammar and algebra, contrasts, transforms and constraints."""
+
+import ast
+import math
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Token
+from formulaic.transforms import TRANSFORMS
+from formulaic.transforms.contrasts import HelmertContrasts, SumContrasts, TreatmentContrasts
+from formulaic.utils.constraints import LinearConstraints
+
+from olskit.formula.expressions import Expression, Translator, column
+from olskit.formula.terms import Factor, Formula, Term, spelling
+from olskit.messages import find_column, listing
+
+MAX_LENGTH = 100_000
+MAX_TERMS = 10_000
+MAX_ORDER = 8
+_MAX_PRODUCTS = 200_000  # that formulaic forms on the way to (a + b + ...) ** k
+
+_PARSER = DefaultFormulaParser()
+_PLUS = _PARSER.get_ast("a + b").operator
+_QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
+_STAND_IN = re.compile(r"_quoted(\d+)_")
+
+
+def parse_formula(text: str, columns: Sequence[Any], reserved: Collection[Any] = ()) -> Formula:
+    """`reserved` columns, such as the weights, are left out of `.`."""
+    if not isinstance(text, str):
+        raise ValueError(f"a formula is text such as 'y ~ x', not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+    parser = _Parser(columns)
+    try:
+        return parser.parse(text, reserved)
+    except (FormulaicError, SyntaxError, RecursionError, OverflowError, MemoryError) as error:
+        cause = parser.restore(str(getattr(error, "msg", error)).split("\n")[0])
+        if cause.startswith(("Missing operator", "Unknown operator")):
+            cause += " Put a name with spaces or symbols in `backticks`."
+        raise ValueError(f"cannot read the formula {text[:80]!r}: {cause}") from None
+    except ValueError as error:
+        raise ValueError(parser.restore(str(error))) from None
+
+
+class Contrast:
+    """How the levels of a factor become columns: all of them if `full`, and otherwise one fewer."""
+
+    def __init__(self, levels: list[Any], kind: str, reference: Any = None) -> None:
+        kinds = {"Sum": SumContrasts, "Helmert": HelmertContrasts, "Treatment": TreatmentContrasts}
+        self.levels = levels
+        self._own = kinds[kind]() if reference is None else TreatmentContrasts(base=reference)
+
+    def labels(self, name: str, full: bool, shown: Callable[[Any], Any]) -> list[str]:
+        template = self._own.get_factor_format(self.levels, reduced_rank=not full)
+        fields = self._own.get_coding_column_names(self.levels, reduced_rank=not full)
+        return [template.format(name=name, field=shown(field)) for field in fields]
+
+    def matrix(self, full: bool) -> np.ndarray:
+        return np.asarray(self._own.get_coding_matrix(self.levels, reduced_rank=not full), float)
+
+
+def transform(
+    kind: str, values: np.ndarray, options: dict[str, Any], state: dict[str, Any]
+) -> np.ndarray:
+    """An empty `state` is filled in, with numbers and lists of them; a full one is followed."""
+    if kind == "scale":  # as in statsmodels
+        options = {"ddof": 0} | options
+    is_learning, own = state.keys() <= {"lower_bound", "upper_bound"}, dict(state)
+    for key in {"alpha", "norms2"} & state.keys():
+        own[key] = dict(enumerate(state[key]))
+    try:
+        result = TRANSFORMS[kind](values, **options, _state=own)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(
+            "a value is beyond its bounds" if "extrapolation" in str(error) else error
+        ) from None
+    for key, value in own.items() if is_learning else ():
+        state[key] = np.array(
+            [value[k] for k in sorted(value)] if isinstance(value, dict) else value
+        ).tolist()
+    if kind == "bs":
+        result = np.column_stack(list(result.values()))
+    return np.asarray(getattr(result, "__wrapped__", result), dtype=np.float64)
+
+
+def linear_equations(
+    equations: list[str], names: list[str]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The matrix and the values of equations in these unknowns, or None if they cannot be read."""
+    try:
+        parsed = LinearConstraints.from_spec(equations, names)
+    except (FormulaicError, KeyError, RuntimeError):
+        return None
+    return parsed.constraint_matrix, parsed.constraint_values
+
+
+class _Parser:
+    """formulaic sees only numbered stand-ins, so two spellings of a factor are one to it."""
+
+    def __init__(self, columns: Sequence[Any]) -> None:
+        self.columns = dict.fromkeys(columns)
+        self.backticked: list[str] = []
+        self.stand_ins: dict[Expression, str] = {}
+        self.factors: dict[str, Factor] = {}
+        self.unused: list[Any] = []
+        self.context: dict[str, Any] = {"__formulaic_variables_used_lhs__": []}
+
+    def parse(self, text: str, reserved: Collection[Any]) -> Formula:
+        self.source = _QUOTED.sub(self._hide_backticks, text)
+        tree = self._tree()
+        left, right = tree.args
+        if not isinstance(left, Token) or left.kind is Token.Kind.VALUE:
+            raise ValueError("the left of ~ must be one response; put arithmetic in I(...)")
+        response = self._adopt(left)
+        self.unused = [*response.expression.columns, *reserved]
+        nodes = list(_bottom_up(right))
+        for node in nodes:
+            if isinstance(node, Token) and node.kind is not Token.Kind.VALUE:
+                self._adopt(node)
+        sizes: dict[int, float] = {}
+        for node in nodes:
+            sizes[id(node)] = 1 if isinstance(node, Token) else self._check(node, sizes)
+        terms, intercept = [], False
+        for term in right.to_terms(context=self.context):
+            if [factor.expr for factor in term.factors] == ["1"]:
+                intercept = True
+            else:
+                terms.append(self._term(term, response))
+        return Formula(" ".join(text.split()), response, tuple(terms), intercept)
+
+    def restore(self, text: str) -> str:
+        return _STAND_IN.sub(lambda match: f"`{self._unhide(match[0])}`", text)
+
+    def _hide_backticks(self, match: re.Match[str]) -> str:
+        if match[1]:
+            return match[1]
+        self.backticked.append(match[2])
+        return f"_quoted{len(self.backticked) - 1}_"
+
+    def _unhide(self, name: Any) -> Any:
+        match = _STAND_IN.fullmatch(str(name))
+        return (
+            self.backticked[int(match[1])]
+            if match and int(match[1]) < len(self.backticked)
+            else name
+        )
+
+    def _tree(self) -> ASTNode:
+        try:
+            tree = _PARSER.get_ast(self.source)
+        except (AttributeError, IndexError, KeyError, TypeError):  # on unbalanced brackets
+            raise SyntaxError("its brackets or operators do not match") from None
+        if not isinstance(tree, ASTNode) or tree.operator.symbol != "~" or len(tree.args) != 2:
+            raise ValueError("a formula needs a response, ~ and terms, as in 'y ~ x'")
+        return tree
+
+    def _find(self, name: Any) -> Any:
+        return find_column(self._unhide(name), self.columns)
+
+    def _adopt(self, token: Token) -> Factor:
+        if token.kind is Token.Kind.NAME:
+            factor = Factor(self._unhide(token.token), column(self._find(token.token)))
+        else:
+            typed = self.source[token.source_start : token.source_end + 1].strip()
+            is_braced = typed.startswith("{")
+            typed = f"I({token.token})" if is_braced else typed
+            tree = ast.parse(typed, mode="eval").body
+            expression = Translator(self._find).factor(tree)
+            factor = Factor(self.restore(_respace(tree, typed)), expression)
+        if not factor.expression.columns:
+            raise ValueError(f"{factor.name} uses no column")
+        token.token, token.kind = self._stand_in(factor), Token.Kind.NAME
+        return self.factors[token.token]
+
+    def _stand_in(self, factor: Factor) -> str:
+        key = self.stand_ins.setdefault(factor.expression, f"v{len(self.stand_ins)}")
+        self.factors.setdefault(key, factor)
+        return key
+
+    def _check(self, node: ASTNode, sizes: dict[int, float]) -> float:
+        """Refuse what would lose a term in silence, and return a limit on the number of terms."""
+        symbol, counts = node.operator.symbol, [sizes[id(argument)] for argument in node.args]
+        numbers = [
+            a.token for a in node.args if isinstance(a, Token) and a.kind is Token.Kind.VALUE
+        ]
+        if symbol == ".":
+            names = [name for name in self.columns if name not in self.unused]
+            keys = [self._stand_in(Factor(str(name), column(name))) for name in names]
+            self.context["__formulaic_variables_available__"] = keys
+            size: float = len(keys)
+        elif symbol in ("**", "^"):
+            size = self._check_power(node, counts[0])
+        elif symbol not in ("+", "-", "*", ":", "/", "in"):
+            raise ValueError(f"{symbol} cannot be used there in a formula")
+        elif set(numbers) - {"1"} or (numbers and symbol not in "+-"):
+            raise ValueError(
+                f"{numbers[-1]} is not a term: put arithmetic in I(...), as in I(2 * x)"
+            )
+        elif symbol in "+-":
+            size = sum(counts) if symbol == "+" else counts[0]
+        else:
+            first, second = node.args
+            if (
+                isinstance(first, Token)
+                and isinstance(second, Token)
+                and first.token == second.token
+            ):
+                name = spelling(self.factors[first.token])
+                raise ValueError(
+                    f"{name}{symbol}{name} is just {name}: for a square write I({name}**2)"
+                )
+            size = {"*": math.prod(counts) + sum(counts), ":": math.prod(counts)}.get(
+                symbol, sum(counts)
+            )
+        if size > MAX_TERMS + 1:
+            raise ValueError(f"the formula expands to over {MAX_TERMS:,} terms, which is the limit")
+        if symbol == "-" and not (isinstance(node.args[-1], Token) and node.args[-1].token == "1"):
+            self._check_removal(node)
+        return size
+
+    def _check_power(self, node: ASTNode, count: float) -> float:
+        base, power = node.args
+        exponent = (
+            power.token if isinstance(power, Token) and power.kind is Token.Kind.VALUE else "2"
+        )
+        if count == 1:
+            name = (
+                spelling(self.factors[base.token])
+                if getattr(base, "token", "") in self.factors
+                else "x"
+            )
+            raise ValueError(
+                f"in a formula a power of one term is that term: write I({name}**{exponent})"
+            )
+        if getattr(power, "token", "") not in map(str, range(1, MAX_ORDER + 1)):
+            raise ValueError(
+                f"the order of interactions must be a whole number from 1 to {MAX_ORDER}"
+            )
+        if count ** int(exponent) > _MAX_PRODUCTS:
+            return math.inf
+        # Written out as (...) + (...) ** 2 + ..., the terms come lowest order first.
+        lower = base
+        for order in range(2, int(exponent)):
+            step = ASTNode(node.operator, [base, Token(str(order), kind="value")])
+            lower = ASTNode(_PLUS, [lower, step])
+        node.operator, node.args = _PLUS, [lower, ASTNode(node.operator, node.args)]
+        return sum(math.comb(int(count), k + 1) for k in range(int(exponent)))
+
+    def _check_removal(self, node: ASTNode) -> None:
+        *present, removed = (set(side.to_terms(context=self.context)) for side in node.args)
+        if not (present and present[0] & removed):
+            names = (f.expr for term in removed for f in term.factors)
+            factors = [self.factors[name] for name in names if name in self.factors]
+            if any(factor.expression not in map(column, self.unused) for factor in factors):
+                raise ValueError(
+                    f"'- {listing(sorted(f.name for f in factors))}' removes no term: "
+                    "to subtract, write I(a - b)"
+                )
+
+    def _term(self, term: Any, response: Factor) -> Term:
+        result = Term(tuple(self.factors[f.expr] for f in term.factors if f.expr != "1"))
+        if result.factors == (response,):
+            raise ValueError(f"{response.name} is on both sides of ~")
+        if len(result.factors) > MAX_ORDER:
+            raise ValueError(
+                f"an interaction has {len(result.factors)} factors; the limit is {MAX_ORDER}"
+            )
+        return result
+
+
+def _bottom_up(tree: Any) -> Iterator[Any]:
+    """Left to right, children first, and without recursion: a long sum is a deep tree."""
+    waiting, order = [tree], []
+    while waiting:
+        order.append(node := waiting.pop())
+        waiting.extend(getattr(node, "args", ()))
+    return reversed(order)
+
+
+def _respace(tree: ast.expr, typed: str) -> str:
+    """Standard spacing, with numbers and quotes as typed: the names that statsmodels gives."""
+
+    class KeepConstants(ast.NodeTransformer):
+        def visit_Constant(self, node: ast.Constant) -> ast.Name:
+            return ast.Name(ast.get_source_segment(typed, node) or repr(node.value))
+
+    return ast.unparse(KeepConstants().visit(tree))

@@ -1,0 +1,109 @@
+"""Seeded splits of the rows. They match scikit-learn's for the same seed."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olskit.models import Design, per_row
+
+
+class Fold(NamedTuple):
+    test: np.ndarray  # positions among the used rows
+    train: np.ndarray | None = None  # None for all the others
+
+    def training_rows(self, count: int) -> np.ndarray:
+        return np.delete(np.arange(count), self.test) if self.train is None else self.train
+
+
+def train_test_split(
+    *arrays: Any,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    random_state: int | np.random.RandomState | None = 0,
+    shuffle: bool = True,
+) -> list[Any]:
+    """The training and the test part of each argument. A size is a fraction, or a count."""
+    lengths = {len(array) for array in arrays}
+    if len(lengths) != 1:
+        raise ValueError(f"give one or more tables of the same length, not {sorted(lengths)}")
+    (count,) = lengths
+    if test_size is None and train_size is None:
+        test_size = 0.25
+    tested, trained = (
+        None if size is None else rounded(size * count) if isinstance(size, float) else int(size)
+        for size, rounded in ((test_size, math.ceil), (train_size, math.floor))
+    )
+    tested = count - (trained or 0) if tested is None else tested
+    trained = count - tested if trained is None else trained
+    if min(tested, trained) < 1 or tested + trained > count:
+        raise ValueError(f"cannot split {count} rows into {trained} to train and {tested} to test")
+    if shuffle:
+        if not isinstance(random_state, np.random.RandomState):
+            random_state = np.random.RandomState(random_state)
+        order = random_state.permutation(count)
+        parts = order[tested : tested + trained], order[:tested]
+    else:
+        parts = np.arange(trained), np.arange(trained, trained + tested)
+    return [_take(array, rows) for array in arrays for rows in parts]
+
+
+def fold_column(folds: Any) -> str | None:
+    """The column that `folds` names, if it names one."""
+    return folds if isinstance(folds, str) and folds != "loo" else None
+
+
+def make_folds(folds: Any, seed: int, data: pd.DataFrame, design: Design) -> list[Fold]:
+    """From a number, "loo", a label for each row, (train, test) pairs, or a splitter.
+
+    Labels and pairs refer to the rows of `data`, before any is left out.
+    """
+    count = len(design.y)
+    if isinstance(folds, str) and folds == "loo":
+        return [Fold(row) for row in np.arange(count)[:, None]]
+    if isinstance(folds, int | np.integer):
+        if not 2 <= folds <= count:
+            raise ValueError(f"folds must be from 2 to the {count} rows, not {folds}")
+        return [
+            Fold(rows)
+            for rows in np.array_split(np.random.RandomState(seed).permutation(count), folds)
+        ]
+    if not isinstance(folds, Iterable) and not hasattr(folds, "split"):
+        raise ValueError(f"folds must be a whole number, 'loo', labels or pairs, not {folds!r}")
+    if not isinstance(folds, str | pd.Series | np.ndarray):
+        folds = list(folds.split(data) if hasattr(folds, "split") else folds)
+        if folds and not pd.api.types.is_scalar(folds[0]):
+            return [_given_fold(fold, len(data), design.positions) for fold in folds]
+    codes, labels = pd.factorize(per_row(folds, data, "folds").iloc[design.positions], sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"row {design.index[codes.argmin()]} has no fold")
+    if len(labels) < 2:
+        raise ValueError("cross-validation needs at least 2 folds")
+    ends = np.bincount(codes).cumsum()[:-1]
+    return [Fold(rows) for rows in np.split(np.argsort(codes, kind="stable"), ends)]
+
+
+def _given_fold(fold: Any, count: int, positions: np.ndarray) -> Fold:
+    """From a (train, test) pair of row positions, or from the test positions alone."""
+
+    def used(rows: Any) -> np.ndarray:
+        rows = np.asarray(rows)
+        if rows.dtype.kind not in "iu" or not ((rows >= 0) & (rows < count)).all():
+            raise ValueError(f"a fold must list row positions from 0 to {count - 1}")
+        return np.searchsorted(positions, rows[np.isin(rows, positions)])
+
+    if len(fold) != 2 or np.ndim(fold[0]) == 0:
+        return Fold(used(fold))
+    train, test = used(fold[0]), used(fold[1])
+    if np.isin(test, train).any():
+        raise ValueError("a fold has rows that are in both its training and its test part")
+    is_split = np.array_equal(np.sort(np.r_[train, test]), np.arange(len(positions)))
+    return Fold(test, None if is_split else train)
+
+
+def _take(array: Any, rows: np.ndarray) -> Any:
+    if isinstance(array, pd.DataFrame | pd.Series):
+        return array.iloc[rows]
+    return array[rows] if isinstance(array, np.ndarray) else [array[row] for row in rows]

@@ -1,0 +1,275 @@
+"""A selection: the chosen model, its rivals by size, and how far the choice can be trusted."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import selection
+from olskit.messages import Note, counted, listing, show
+from olskit.model_selection.folds import Fold, make_folds
+from olskit.model_selection.progress import bar, clock
+from olskit.model_selection.term_search import Budget, TermSearch
+from olskit.model_selection.validation import (
+    HeldOut,
+    pooled,
+    refit_and_predict,
+    score,
+    training_means,
+)
+from olskit.models import (
+    BASELINE,
+    LogScale,
+    SelectiveTests,
+    fit_design,
+    html_notes,
+    html_table,
+    text_notes,
+    text_table,
+)  # fmt: skip
+
+LABELS = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "cp": "Mallows' Cp",
+    "rsquared_adj": "adjusted R²",
+    "cv": "cross-validated MSE",
+}
+_TABLE_SECONDS = 3.0  # for the best model of every size, once the choice itself is made
+_MOST_PRINTED = 17  # sizes
+
+
+class Settings(NamedTuple):
+    criterion: str
+    folds: Any
+    seed: int
+    time_limit: float | None
+    progress: bool | None
+    cov_type: str = "nonrobust"
+    clusters: np.ndarray | None = None
+
+
+class Selection:
+    """`table` has the best model of each size; `terms` and `model` are the chosen one's.
+
+    `proven` says that no allowed model is better by the criterion. If a search was stopped, `gap`
+    is the fraction by which a rival's residual sum of squares might yet be lower, `criterion_gap`
+    the same in the criterion's units, and `interrupted` says whether Ctrl-C stopped it.
+    """
+
+    def __init__(
+        self, search: TermSearch, data: pd.DataFrame, settings: Settings, notes: list[Note]
+    ) -> None:
+        self._search, self._data, self._settings = search, data, settings
+        self.criterion, self.method = settings.criterion, search.method
+        # Within a size, cross-validation orders models much as AIC does.
+        self._by_size, self._measure = self.criterion == "cv", self.criterion.replace("cv", "aic")
+        self.candidates = [term.name for term in search.design.formula.terms]
+        self.offered = search.design.formula.inputs
+        self._budget, self._errors = Budget(settings.time_limit), dict[int, dict[str, float]]()
+        self._found = found = self._run_with_bar(3 if self._by_size else 1.25)
+        self.interrupted, self.notes = found.interrupted, notes
+        self._chosen = self._by_cross_validation() if self._by_size else found.best()
+        self.proven, self.gap, self.criterion_gap = found.proven, found.gap, found.criterion_gap
+        if found.stopped and not self._by_size:  # the search of every size may do better
+            self._adopt_best_of(self._sizes)
+        terms = search.terms_of(self._chosen)
+        self.size, self.terms = len(terms), [term.name for term in terms]
+        design = search.design.with_terms(terms)
+        self.model = fit_design(design, settings.cov_type, settings.clusters)
+        infer = partial(selection.Inference, self._found, self.size if self._by_size else None)
+        searched = search.design.X[:, list(self._chosen.columns)]
+        self.model.selective = SelectiveTests(self.model.fit, design, searched, infer)
+        self.notes = self.model.notes + self.notes + [Note(self.verdict)] * found.stopped
+        self.formula = self.model.formula
+
+    @property
+    def verdict(self) -> str:
+        if self.proven:
+            return "the search ruled out every other model" + " of this size" * self._by_size
+        if math.isnan(self.gap):
+            return f"{self.method} search does not try every model, so a better one may exist"
+        gap = f"{self.gap:.1%}"
+        if math.isfinite(self.criterion_gap):
+            gap += f", or {self.criterion_gap:.3g} in {LABELS[self.criterion]}"
+        return f"the search was stopped, so the choice is not proven: the remaining gap is {gap}"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        found, rows = self._sizes, {}
+        for size, subset in sorted({**found, self._chosen.size: self._chosen}.items()):
+            bound = found.lower_bounds.get(size, math.nan)
+            is_proven = found.proven or (self.proven and size == self.size)
+            rows[size] = {
+                "terms": tuple(term.name for term in self._search.terms_of(subset)),
+                "df_model": len(subset.columns),
+                **{
+                    name: getattr(subset, name) for name in ("ssr", "rsquared", *selection.CRITERIA)
+                },
+                "gap": 0.0 if is_proven else max(1 - bound / (subset.ssr or 1.0), 0.0),
+                **{
+                    f"cv_{name}": self._errors[size][name]
+                    for name in ("mse", "rsquared")
+                    if self._errors
+                },
+            }
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="size"))
+
+    def save(self, path: Any) -> None:
+        """Save the chosen model."""
+        self.model.save(path)
+
+    def stability(
+        self, resamples: int = 200, *, seed: int = 0, time_limit: float | None = 60.0
+    ) -> pd.Series:
+        """The share of bootstrap samples in which the same search chooses each term."""
+        selection.check_count("resamples", resamples, 1)
+        search, random, budget = self._search, np.random.default_rng(seed), Budget(time_limit)
+        count, votes, stopped = len(search.design.y), Counter[str](), 0
+        for left in bar(range(resamples, 0, -1), "resamples", self._settings.progress):
+            found, subset = self._choose_again(random.integers(count, size=count), budget, left)
+            votes.update(term.name for term in search.terms_of(subset))
+            stopped += found.stopped
+        if stopped:
+            show(
+                [
+                    Note(
+                        f"the search ran out of time in {counted(stopped, 'resample')}, "
+                        "and took its best so far"
+                    )
+                ]
+            )
+        shares = {name: votes[name] / resamples for name in self.candidates}
+        return pd.Series(shares, name="share").sort_values(ascending=False, kind="stable")
+
+    def predict_folds(self, folds: list[Fold], scale: LogScale | None = None) -> HeldOut:
+        """Predict each fold by a search and a fit that never see it."""
+        design, budget, parts = self._search.design, Budget(self._settings.time_limit), []
+        for number, fold in enumerate(bar(folds, "folds", self._settings.progress)):
+            _, subset = self._choose_again(
+                fold.training_rows(len(design.y)), budget, len(folds) - number
+            )
+            parts.append(
+                refit_and_predict(design.with_terms(self._search.terms_of(subset)), fold, scale)
+            )
+        return pooled(parts)
+
+    def cross_validate(self, folds: Any = 10, *, seed: int = 0) -> pd.DataFrame:
+        """The errors of the whole procedure, with the search repeated inside each fold."""
+        design = self._search.design
+        held_out = self.predict_folds(split := make_folds(folds, seed, self._data, design))
+        show(held_out.notes)
+        predictions = {
+            "selected": held_out.predictions,
+            BASELINE: training_means(design.y, split, design.weights),
+        }
+        rows = [score(design.y, values, split, design.weights) for values in predictions.values()]
+        return pd.DataFrame(rows, list(predictions))
+
+    def plot_criterion(self, ax: Any = None) -> Any:
+        from olskit.drawing import plots
+
+        values = self.table[self._column]
+        return plots.criterion_by_size(
+            values.index, values, self.size, name=LABELS[self.criterion], ax=ax
+        )
+
+    def plot_terms(self, ax: Any = None) -> Any:
+        from olskit.drawing import plots
+
+        names = self.candidates
+        included = [np.isin(names, terms) for terms in self.table["terms"]]
+        return plots.terms_by_size(list(self.table.index), names, included, self.size, ax=ax)
+
+    def __repr__(self) -> str:
+        return f"{text_table(self.changes())}\n\n{text_notes(self._remarks())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self.changes()) + html_notes(self._remarks())
+
+    def changes(self) -> pd.DataFrame:
+        """The sizes around the choice, each with only how its terms differ from the last's."""
+        table, changes = self.table, []
+        for before, after in pairwise([(), *table["terms"]]):
+            moves = [f"+ {t}" for t in after if t not in before]
+            changes.append(listing(moves + [f"- {t}" for t in before if t not in after], most=6))
+        marks = ["*" * (size == self.size) for size in table.index]
+        table = table.assign(**{"": marks, "change": changes})
+        if len(table) > _MOST_PRINTED:
+            table = table.loc[self.size - 5 : self.size + 5]
+        return table[
+            ["rsquared", self._column, *["gap"] * bool((table["gap"] > 0).any()), "", "change"]
+        ]
+
+    @property
+    def _column(self) -> str:
+        return "cv_mse" if self._by_size else self.criterion
+
+    def _remarks(self) -> list[str]:
+        return [
+            f"* Chosen by {LABELS[self.criterion]}: {self.formula}",
+            Note(self.verdict).sentence,
+        ]
+
+    @cached_property
+    def _sizes(self) -> selection.SearchResult:
+        """The best of every size. A search for one model has passed over the others."""
+        if math.isnan(self._found.criterion_gap):
+            return self._found
+        left = self._budget.share(1)
+        seconds = (
+            0.0 if self.interrupted else min(_TABLE_SECONDS, math.inf if left is None else left)
+        )
+        found = self._search.run(
+            None, self._measure, Budget(seconds), by_size=True, start=self._chosen
+        )
+        self.interrupted |= found.interrupted
+        return found
+
+    def _adopt_best_of(self, found: selection.SearchResult) -> None:
+        if (best := found.best(self.criterion)).groups != self._chosen.groups:
+            self._found, self._chosen = replace(found, proven=False), best
+
+    def _by_cross_validation(self) -> selection.Subset:
+        search, design, settings = self._search, self._search.design, self._settings
+        if self._found.interrupted:
+            raise KeyboardInterrupt
+        folds = make_folds(settings.folds, settings.seed, self._data, design)
+        parts: dict[int, list[HeldOut]] = {size: [] for size in self._found}
+        for number, fold in enumerate(bar(folds, "folds", settings.progress)):
+            rows, left = fold.training_rows(len(design.y)), len(folds) - number
+            inner = search.run(rows, self._measure, self._budget, left, by_size=True)
+            for size, held_out in parts.items():
+                terms = search.terms_of(_nearest(inner, size))
+                held_out.append(refit_and_predict(design.with_terms(terms), fold))
+        for size, held_out in parts.items():
+            self._errors[size] = score(
+                design.y, pooled(held_out).predictions, folds, design.weights
+            )
+        size = min(self._errors, key=lambda size: self._errors[size]["mse"])
+        self.notes += pooled(parts[size]).notes
+        return self._found[size]
+
+    def _choose_again(
+        self, rows: np.ndarray, budget: Budget, searches: int
+    ) -> tuple[selection.SearchResult, selection.Subset]:
+        """On other rows. A size chosen by cross-validation is held fixed."""
+        found = self._search.run(rows, self._measure, budget, searches, by_size=self._by_size)
+        return found, _nearest(found, self.size) if self._by_size else found.best()
+
+    def _run_with_bar(self, searches: float) -> selection.SearchResult:
+        with clock(self._budget.share(searches), self._settings.progress) as report:
+            return self._search.run(
+                None, self._measure, self._budget, searches, by_size=self._by_size, progress=report
+            )
+
+
+def _nearest(found: selection.SearchResult, size: int) -> selection.Subset:
+    """Fewer rows may allow fewer sizes."""
+    return found[min(found, key=lambda other: abs(other - size))]

@@ -1,0 +1,136 @@
+"""Subset search by whole terms, on any rows of a design."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import selection
+from olskit.formula import Term
+from olskit.models import Design
+
+Search = Callable[..., selection.SearchResult]
+
+
+def _by_steps(path: Search) -> Search:
+    """With the exact search's arguments. One path passes every size, and needs no clock."""
+
+    def search(
+        *arrays: Any,
+        min_size: int,
+        by_size: bool,
+        start: Any,
+        time_limit: Any,
+        progress: Any,
+        **options: Any,
+    ) -> selection.SearchResult:
+        found = path(*arrays, **options)
+        if not (subsets := {k: v for k, v in found.subsets.items() if k >= min_size}):
+            raise ValueError(f"the search reached no model of {min_size} terms")
+        return replace(found, subsets=subsets, sizes=found.sizes[min_size:])
+
+    return search
+
+
+METHODS: dict[str, Search] = {
+    "exact": selection.best_subsets,
+    "forward": _by_steps(selection.forward),
+    "backward": _by_steps(selection.backward),
+    "stepwise": _by_steps(selection.stepwise),
+}
+
+
+class Budget:
+    """A time limit that several searches share."""
+
+    def __init__(self, seconds: float | None) -> None:
+        selection.check_time_limit(seconds)
+        self.left = seconds
+
+    def share(self, searches: float) -> float | None:
+        return None if self.left is None else max(self.left, 0.0) / searches
+
+    def spend(self, seconds: float) -> None:
+        if self.left is not None:
+            self.left -= seconds
+
+
+class TermSearch:
+    def __init__(
+        self,
+        design: Design,
+        method: str,
+        min_size: int,
+        max_size: int | None,
+        keep: Sequence[str],
+        hierarchy: bool,
+    ) -> None:
+        if method not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        self.design = design = design.recoded(design.encoder.standalone(hierarchy))
+        self.method, self.terms = method, list(design.encoder.columns)
+        if not (terms := self.terms):
+            raise ValueError("the formula has no terms to choose among")
+        kept = [
+            design.formula.find_term(name) for name in ([keep] if isinstance(keep, str) else keep)
+        ]
+        self.constraints: dict[str, Any] = {
+            "min_size": min_size,
+            "max_size": None if max_size is None or max_size > len(terms) else max_size,
+            "keep": design.encoder.columns_of(kept),
+            "groups": [list(columns) for columns in design.encoder.columns.values()],
+            "intercept": design.intercept,
+            "requires": {
+                group: margins
+                for group, term in enumerate(terms)
+                if hierarchy and len(term.factors) > 1
+                if (
+                    margins := [
+                        other for other, margin in enumerate(terms) if term.contains(margin)
+                    ]
+                )
+            },
+        }
+
+    def run(
+        self,
+        rows: np.ndarray | None,
+        criterion: str,
+        budget: Budget,
+        searches: float = 1,
+        *,
+        by_size: bool = False,
+        start: selection.Subset | None = None,
+        progress: Callable[[selection.Progress], object] | None = None,
+        y: np.ndarray | None = None,
+    ) -> selection.SearchResult:
+        """Search some rows, or all, in one of the `searches` equal shares of the time left."""
+        design, chosen = self.design, slice(None) if rows is None else rows
+        spent = [0.0]  # by the search's own clock, which leaves out compiling
+
+        def report(state: selection.Progress) -> None:
+            spent[0] = state.elapsed
+            if progress:
+                progress(state)
+
+        found = METHODS[self.method](
+            design.X[chosen],
+            (design.y if y is None else y)[chosen],
+            weights=None if design.weights is None else design.weights[chosen],
+            criterion=criterion,
+            by_size=by_size,
+            start=start and design.encoder.columns_of(self.terms_of(start)),
+            time_limit=budget.share(searches),
+            progress=report,
+            **self.constraints,
+        )
+        budget.spend(spent[0])
+        if found.interrupted and rows is not None:
+            raise KeyboardInterrupt  # half a set of folds or resamples is of no use
+        return found
+
+    def terms_of(self, subset: selection.Subset) -> list[Term]:
+        """In the order written."""
+        chosen = {self.terms[group] for group in subset.groups}  # type: ignore[call-overload]
+        return [term for term in self.design.formula.terms if term in chosen]

@@ -1,0 +1,176 @@
+"""Errors on rows that a model has not seen."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linalg import Influence, held_out_resid, metrics, quiet_ols
+from olskit.formula import column_of
+from olskit.messages import Note, counted, listing, show
+from olskit.model_selection.folds import Fold, fold_column, make_folds
+from olskit.models import BASELINE, Design, LogScale, as_frame, error_table, log_scale, read_formula
+
+
+class HeldOut(NamedTuple):
+    predictions: np.ndarray
+    unseen: int  # rows with a level that the training rows lack
+    skipped: set[str]  # the terms that those rows were predicted without
+
+    @property
+    def notes(self) -> list[Note]:
+        rows, terms = counted(self.unseen, "held-out row"), listing(sorted(self.skipped))
+        text = (
+            f"predicted {rows} without {terms}, for a level or pattern that the training rows lack"
+        )
+        return [Note(text)] if self.unseen else []
+
+
+def cross_validate(
+    formulas: str | Sequence[str] | Mapping[str, str],
+    data: Any,
+    folds: Any = 10,
+    *,
+    seed: int = 0,
+    weights: Any = None,
+    original_scale: bool = False,
+) -> pd.DataFrame:
+    """A row of errors for each formula, pooled over the same folds, and one for the baseline.
+
+    `folds` is a number, "loo", a column's name, a label for each row, (train, test) pairs of
+    positions, or a scikit-learn splitter. A log response is scored in its own units if
+    `original_scale` is set, or if it is compared with the response itself.
+    """
+    data = as_frame(data)
+    formulas = [formulas] if isinstance(formulas, str) else formulas
+    named = formulas if isinstance(formulas, Mapping) else {text: text for text in formulas}
+    if not named:
+        raise ValueError("cross_validate takes one formula or more")
+    parsed = [read_formula(text, data, weights, fold_column(folds)) for text in named.values()]
+    shared = {n: column_of(data, n) for f in parsed for n in f.columns} if len(parsed) > 1 else {}
+    designs = [Design(formula, data, weights, shared) for formula in parsed]
+    scales, first = _common_scales(designs, original_scale), designs[0]
+    split = make_folds(folds, seed, data, first)
+    actual = scales[0].back(first.y) if scales[0] else first.y
+    rows, notes = {}, []
+    for name, design, scale in zip(named, designs, scales, strict=True):
+        held_out = predict_folds(design, split, scale)
+        notes += design.notes + held_out.notes
+        rows[name] = score(actual, held_out.predictions, split, first.weights) | {
+            "unseen": held_out.unseen
+        }
+    baseline = training_means(actual, split, first.weights)
+    rows[BASELINE] = score(actual, baseline, split, first.weights) | {"unseen": 0}
+    show(notes)
+    return error_table(rows, (scales[0] or first.formula.response).name)
+
+
+def score(
+    actual: np.ndarray, predictions: np.ndarray, folds: list[Fold], weights: np.ndarray | None
+) -> dict[str, float]:
+    rows = np.concatenate([fold.test for fold in folds])
+    errors = metrics.errors(actual[rows], predictions, None if weights is None else weights[rows])
+    return errors | {"nobs": len(rows)}
+
+
+def training_means(actual: np.ndarray, folds: list[Fold], weights: np.ndarray | None) -> np.ndarray:
+    weights = np.ones(len(actual)) if weights is None else weights
+    sums = np.array([actual * weights, weights])
+    whole = sums.sum(axis=1)
+    trained = [
+        whole - sums[:, f.test].sum(axis=1) if f.train is None else sums[:, f.train].sum(axis=1)
+        for f in folds
+    ]
+    return np.repeat([total / mass for total, mass in trained], [len(fold.test) for fold in folds])
+
+
+def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None) -> HeldOut:
+    """Predict a fold from its training rows alone.
+
+    A row that they cannot speak for, such as one with a level that they lack, is predicted
+    by the model without the term at fault.
+    """
+    train = fold.training_rows(len(design.y))
+    if not len(train):
+        raise ValueError("a fold leaves no rows to train on")
+    if design.encoder.learned:
+        design = design.recoded(
+            design.encoder.relearned({n: c.iloc[train] for n, c in design.table.items()})
+        )
+    weights = None if design.weights is None else design.weights[train]
+    fit, new = (
+        quiet_ols(design.X[train], design.y[train], design.intercept, weights),
+        design.X[fold.test],
+    )
+    broken = fit.broken_dependencies(new)
+    unseen = broken.sum(axis=1) > 0
+    predictions = fit.predict(np.where(unseen[:, None], np.nan, new))
+    if scale:
+        relative = (
+            None
+            if design.weights is None
+            else design.weights[fold.test] / np.median(design.weights[train])
+        )
+        predictions = scale.back(
+            predictions, scale.for_weights(scale.smearing(fit.resid, weights), relative)
+        )
+    if not unseen.any():
+        return HeldOut(predictions, 0, set())
+    last = np.flatnonzero(broken.any(axis=0))[-1]
+    culprit = next(term for term, columns in design.encoder.columns.items() if last in columns)
+    simpler = design.with_terms([term for term in design.formula.terms if term != culprit])
+    rest = refit_and_predict(simpler, Fold(fold.test[unseen], train), scale)
+    predictions[unseen] = rest.predictions
+    return HeldOut(predictions, int(unseen.sum()), rest.skipped | {culprit.name})
+
+
+def pooled(parts: Sequence[HeldOut]) -> HeldOut:
+    predictions, unseen, skipped = zip(*parts, strict=True)
+    return HeldOut(np.concatenate(predictions), sum(unseen), set().union(*skipped))
+
+
+def predict_folds(design: Design, folds: list[Fold], scale: LogScale | None) -> HeldOut:
+    """In closed form from one fit where that is exact, and by refitting elsewhere."""
+    if scale or design.encoder.learned or any(fold.train is not None for fold in folds):
+        return pooled([refit_and_predict(design, fold, scale) for fold in folds])
+    fit = quiet_ols(design.X, design.y, design.intercept, design.weights)
+    rows = np.concatenate([fold.test for fold in folds])
+    if all(len(fold.test) == 1 for fold in folds):
+        resid = Influence(fit).leave_one_out_resid[rows]
+    else:
+        resid = np.concatenate(held_out_resid(fit, [fold.test for fold in folds]))
+    held_out = HeldOut(design.y[rows] - resid, 0, set())
+    ends = np.cumsum([len(fold.test) for fold in folds])
+    for number in np.unique(np.searchsorted(ends, np.flatnonzero(np.isnan(resid)), side="right")):
+        part = refit_and_predict(design, folds[number])
+        held_out.predictions[ends[number] - len(part.predictions) : ends[number]] = part.predictions
+        held_out = HeldOut(
+            held_out.predictions, held_out.unseen + part.unseen, held_out.skipped | part.skipped
+        )
+    return held_out
+
+
+def _common_scales(designs: list[Design], original_scale: bool) -> list[LogScale | None]:
+    responses = [design.formula.response for design in designs]
+    if len({response.expression for response in responses}) == 1 and not original_scale:
+        return [None] * len(designs)
+    scales = [log_scale(response) for response in responses]
+    unlogged = zip(responses, scales, strict=True)
+    targets = {scale.target if scale else response.expression for response, scale in unlogged}
+    if len(targets) > 1:
+        names = listing(dict.fromkeys(response.name for response in responses))
+        raise ValueError(f"errors in different responses cannot be compared: {names}")
+    return scales
+
+
+def mean_squared_error(y_true: Any, y_pred: Any) -> float:
+    return metrics.errors(y_true, y_pred)["mse"]
+
+
+def mean_absolute_error(y_true: Any, y_pred: Any) -> float:
+    return metrics.errors(y_true, y_pred)["mae"]
+
+
+def r2_score(y_true: Any, y_pred: Any) -> float:
+    return metrics.rsquared(y_true, y_pred)

@@ -1,0 +1,24 @@
+"""Fitted models on named data: their summaries, tests, diagnostics and files."""
+
+from linalg import RankWarning
+from olskit.models.anova import anova_lm, compare
+from olskit.models.design import Design, read_formula
+from olskit.models.diagnostics import variance_inflation_factor
+from olskit.models.document import Policy
+from olskit.models.fitted import BASELINE, FittedModel, error_table
+from olskit.models.inputs import Input, as_numbers
+from olskit.models.log_response import LogScale, log_scale
+from olskit.models.model import OLS, WLS, add_constant, clustered, ols, wls
+from olskit.models.results import Results, fit_design
+from olskit.models.saving import load
+from olskit.models.selective import SelectiveTests
+from olskit.models.tables import as_frame, per_row, snapshot
+from olskit.models.text import html_notes, html_table, text_notes, text_table
+
+__all__ = [
+    "BASELINE", "OLS", "WLS", "Design", "FittedModel", "Input", "LogScale", "Policy",
+    "RankWarning", "Results", "SelectiveTests", "add_constant", "anova_lm", "as_frame",
+    "as_numbers", "clustered", "compare", "error_table", "fit_design", "html_notes", "html_table",
+    "load", "log_scale", "ols", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
+    "variance_inflation_factor", "wls",
+]  # fmt: skip

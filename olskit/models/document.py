@@ -1,0 +1,175 @@
+"""A fitted model as plain data, and back. docs/saved-models.md describes the format."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import linalg
+import selection
+from olskit.formula import encoder_document, encoder_from, plain_level
+from olskit.messages import Note
+from olskit.models.inputs import Input
+from olskit.models.selective import Selective
+
+FORMAT, VERSION = "olskit-model", 1
+_COUNTS, _WORDS = ("nobs", "df_model", "df_resid"), ("cov_type", "rsquared_kind")
+STATISTICS = (
+    *_COUNTS, *_WORDS, "ssr", "ess", "sigma", "scale", "mse_resid", "mse_model", "rsquared",
+    "rsquared_adj", "fvalue", "f_pvalue", "llf", "aic", "aicc", "bic", "durbin_watson",
+    "jarque_bera_pvalue",
+)  # fmt: skip
+_SCALARS = ("sigma", "df_inference", "centre_value")
+_VECTORS = ("params", "bse", "tvalues", "centre", "whitened_intercept", "noise")
+
+
+class Facts(NamedTuple):
+    """About the fitted rows."""
+
+    response_mean: float
+    outcome_mean: float  # which differs if the response is a log
+    lowest: float  # outcome
+    highest: float
+    most_leverage: float  # of a row, taken at weight 1
+
+
+class Policy(NamedTuple):
+    """How a model that `discover` found predicts."""
+
+    own_units: bool = False  # whether a log response is undone by default
+    fences: list[tuple[Any, float, float]] | None = None  # an input beyond these is held at them
+    widening: float = 1.0  # of the interval for an observation, to cover held-out rows
+
+
+def model_document(model: Any, statistics: dict[str, Any]) -> dict[str, Any]:
+    estimates, sandwich, selective = model.estimates, model.estimates.sandwich, model.selective
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        **encoder_document(model.encoder),
+        "names": list(map(plain_level, model.names)),
+        "positional": model.positional and list(map(plain_level, model.positional)),
+        "inputs": [
+            {
+                key: value
+                for key, value in each._replace(name=plain_level(each.name))._asdict().items()
+                if value is not None
+            }
+            for each in model.inputs
+        ],
+        "estimates": {
+            **{name: getattr(estimates, name) for name in _SCALARS + _VECTORS},
+            "whitening": _ragged(estimates.whitening.T),
+            "dependencies": _ragged(estimates.dependencies),
+            "sandwich": sandwich
+            and {name: _ragged(rows[:, ::-1]) for name, rows in sandwich._asdict().items()},
+        },
+        "smearing": model.smearing,
+        "weights": None
+        if model.weights_column is None
+        else {"column": model.weights_column, "typical": model.typical_weight},
+        "selection": selective
+        and {
+            "description": selective.description,
+            "coefficients": [coefficient._asdict() for coefficient in selective.coefficients],
+            "terms": {name: test._asdict() for name, test in selective.terms.items()},
+            "overall": selective.overall._asdict(),
+        },
+        "policy": model.policy._asdict(),
+        "facts": model.facts._asdict(),
+        "statistics": statistics,
+        "notes": [note.text for note in model.notes],
+    }
+    return _plain(document)
+
+
+def model_fields(document: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a `FittedModel`. A damaged document may raise nearly anything."""
+    encoder, stored = encoder_from(document), document["estimates"]
+    columns, intercept = len(encoder.names), encoder.formula.intercept
+    count, rank = columns + intercept, len(stored["whitening"])
+    sizes = dict(zip(_VECTORS, (count, count, count, columns, rank, columns + 1), strict=True))
+    sandwich = stored["sandwich"] and linalg.Sandwich(
+        **{
+            name: np.array(_filled(rows, rank)[:, ::-1])
+            for name, rows in stored["sandwich"].items()
+        }
+    )
+    estimates = linalg.Estimates(
+        intercept=intercept,
+        **{name: float(stored[name]) for name in _SCALARS},
+        **{
+            name: np.array(list(map(float, stored[name]))).reshape(size)
+            for name, size in sizes.items()
+        },
+        whitening=np.ascontiguousarray(_filled(stored["whitening"], columns + 1).T),
+        dependencies=_filled(stored["dependencies"], columns + 1),
+        sandwich=sandwich,
+    )
+    weights, selective, policy = document["weights"], document["selection"], document["policy"]
+    kinds = (
+        dict.fromkeys(STATISTICS, float) | dict.fromkeys(_COUNTS, int) | dict.fromkeys(_WORDS, str)
+    )
+    fences = policy["fences"] and [(name, float(a), float(b)) for name, a, b in policy["fences"]]
+    return {
+        "encoder": encoder,
+        "estimates": estimates,
+        "names": pd.Index(document["names"]),
+        "positional": document["positional"],
+        "inputs": [Input(**{"typical": None} | each) for each in document["inputs"]],
+        "smearing": float(document["smearing"]),
+        "weights_column": weights and weights["column"],
+        "typical_weight": float(weights["typical"]) if weights else 1.0,
+        "selective": selective
+        and Selective(
+            description=str(selective["description"]),
+            coefficients=list(map(_truncated, selective["coefficients"])),
+            terms={name: _test(test) for name, test in selective["terms"].items()},
+            overall=_test(selective["overall"]),
+        ),
+        "policy": Policy(bool(policy["own_units"]), fences, float(policy["widening"])),
+        "facts": Facts(**{name: float(value) for name, value in document["facts"].items()}),
+        "_statistics": {name: kind(document["statistics"][name]) for name, kind in kinds.items()},
+        "notes": [Note(str(text)) for text in document["notes"]],
+    }
+
+
+def _truncated(stored: dict[str, Any]) -> selection.Truncated:
+    estimate, error, df, tries = (
+        float(stored[name]) for name in ("estimate", "error", "df", "tries")
+    )
+    return selection.Truncated(estimate, error, df, tries, _filled(stored["excluded"], 2))
+
+
+def _test(stored: dict[str, Any]) -> linalg.FTest:
+    return linalg.FTest(
+        float(stored["fvalue"]),
+        float(stored["pvalue"]),
+        int(stored["df_num"]),
+        float(stored["df_denom"]),
+    )
+
+
+def _ragged(rows: np.ndarray) -> list[np.ndarray]:
+    """Most of these matrices are triangles, whose zeros need not be written."""
+    return [np.trim_zeros(row, "b") for row in rows]
+
+
+def _filled(rows: list[list[Any]], width: int) -> np.ndarray:
+    matrix = np.zeros((len(rows), width))
+    for target, row in zip(matrix, rows, strict=True):
+        target[np.arange(len(row))] = list(map(float, row))
+    return matrix
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):  # as Python and JavaScript read them
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value

@@ -1,0 +1,49 @@
+"""Going back from a logged response to its own units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from olskit.formula import Expression, Factor
+
+_RATES = {"log": 1.0, "log1p": 1.0, "log2": float(np.log(2)), "log10": float(np.log(10))}
+
+
+class LogScale(NamedTuple):
+    """The response is log(target + offset) / rate."""
+
+    target: Expression
+    name: str
+    rate: float
+    offset: float
+
+    def smearing(self, resid: np.ndarray, weights: np.ndarray | None) -> float:
+        """Duan's (1983) factor, by which the mean exceeds the exponential of the mean log.
+
+        With weights, it is that of a row of the median weight.
+        """
+        alike = resid if weights is None else resid * np.sqrt(weights / np.median(weights))
+        return float(np.mean(np.exp(self.rate * alike)))
+
+    @staticmethod
+    def for_weights(smearing: float, relative: np.ndarray | None) -> Any:
+        """Its log goes as the variance of the errors, as it does exactly if they are normal."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return smearing if relative is None else smearing ** (1 / relative)
+
+    def back(self, logs: np.ndarray, smearing: Any = 1.0) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.exp(self.rate * logs) * smearing - self.offset
+
+
+def log_scale(response: Factor) -> LogScale | None:
+    if (kind := response.expression.kind) not in _RATES:
+        return None
+    target, offset = response.expression.arguments[0], float(kind == "log1p")
+    if target.kind == "add" and {part.kind for part in target.arguments} == {"column", "constant"}:
+        target, constant = sorted(target.arguments, key=lambda part: part.kind == "constant")
+        offset += constant.value
+    typed = response.name.partition(kind + "(")[2][: -1 - response.name.startswith("I(")]
+    return LogScale(
+        target, str(target.value) if target.kind == "column" else typed, _RATES[kind], offset
+    )

@@ -1,0 +1,140 @@
+"""Models, before they are fitted."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of
+from olskit.messages import show
+from olskit.models.design import Design, read_formula
+from olskit.models.results import Results, fit_design
+from olskit.models.tables import as_frame, per_row, snapshot
+
+
+def ols(
+    formula: str, data: Any, weights: Any = None, subset: Any = None, missing: str = "drop"
+) -> "Model":
+    """A linear model of `data`, a DataFrame. Call `.fit()` on it.
+
+    `weights` is a column's name or a value for each row; `subset` a mask or labels of rows.
+    `missing="raise"` refuses rows with missing values, instead of leaving them out.
+    """
+    data = as_frame(data)
+    parsed = read_formula(formula, data, weights)
+    if subset is not None:
+        by_row = not isinstance(weights, str | None)
+        weights = per_row(weights, data, "weights") if by_row else weights
+        try:
+            data, weights = data.loc[subset], weights.loc[subset] if by_row else weights
+        except (KeyError, IndexError) as error:
+            raise ValueError(f"subset does not match the data's rows: {error}") from None
+    return Model(parsed, data, weights, missing)
+
+
+wls = ols
+
+
+class Model:
+    def __init__(
+        self, formula: Formula, data: pd.DataFrame, weights: Any = None, missing: str = "drop"
+    ) -> None:
+        if missing != "drop" and (gaps := data[formula.columns].isna().stack()).any():
+            row, name = gaps.index[gaps.argmax()][0], gaps.index[gaps.argmax()][-1]
+            raise ValueError(f"{name} is missing at row {row}")
+        self._data, self._weights = snapshot(data), weights
+        self.design = Design(formula, data, weights)
+        show(self.design.notes)
+
+    def fit(
+        self,
+        cov_type: str = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool = True,
+        method: str = "qr",
+    ) -> Results:
+        """`cov_type` may be "HC0" to "HC3", or "cluster" with `cov_kwds={"groups": ...}`."""
+        design, groups = clustered(self.design, self._data, self._weights, cov_kwds)
+        results = fit_design(design, cov_type, groups, use_t, method, **self._naming(design))
+        show(note for note in results.notes if note not in self.design.notes)
+        return results
+
+    def _naming(self, design: Design) -> dict[str, Any]:
+        return {}
+
+
+def clustered(
+    design: Design, data: pd.DataFrame, weights: Any, cov_kwds: Mapping[str, Any] | None
+) -> tuple[Design, np.ndarray | None]:
+    """The design without any row that has no cluster, and the clusters' numbers."""
+    options = dict(cov_kwds or {})
+    groups = options.pop("groups", None)
+    if options:
+        raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
+    if groups is None:
+        return design, None
+    if not isinstance(groups, str) and len(groups) == len(design.y) < len(data):
+        # As in statsmodels, they may be given for just the rows that are used.
+        codes = pd.factorize(per_row(groups, data.iloc[design.positions], "groups"))[0]
+        groups = np.full(len(data), np.nan)
+        groups[design.positions] = np.where(codes < 0, np.nan, codes)
+    clusters = per_row(groups, data, "groups")
+    if clusters.iloc[design.positions].hasnans:
+        design = Design(design.formula, data, weights, {"the clusters": clusters})
+    return design, pd.factorize(clusters.iloc[design.positions])[0]
+
+
+class OLS(Model):
+    """A model from a response and a table of columns, as `statsmodels.api.OLS` takes them.
+
+    Nothing is added: for an intercept, see `add_constant`.
+    """
+
+    def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
+        table = pd.DataFrame(exog, copy=False).copy(deep=False)
+        if np.shape(endog)[1:] == (1,):
+            endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
+        labelled = [
+            v.index for v in (exog, endog, weights) if isinstance(v, pd.DataFrame | pd.Series)
+        ]
+        if labelled and {len(index) for index in labelled} == {len(table)}:
+            if not all(index.equals(labelled[0]) for index in labelled):
+                raise ValueError(
+                    "the row labels of endog, exog and weights do not match: align them, or pass "
+                    "arrays to pair the rows by position"
+                )
+            table = table.set_axis(labelled[0])
+        elif len(table) != len(endog):
+            raise ValueError(f"exog has {len(table)} rows, but endog has {len(endog)}")
+        for name in table.columns[table.columns.duplicated()]:
+            column_of(table, name)
+        self._columns = list(table.columns)
+        self._constant = next(
+            (name for name in table.columns[:1] if table[name].isin([1]).all()), None
+        )
+        table = table.astype({name: float for name in table if table[name].dtype.kind == "b"})
+        name = str(getattr(endog, "name", None) or "y")
+        response = Factor(name, column(f"{name} (response)" if name in table else name))
+        terms = [Term((bare_factor(c),)) for c in table if c != self._constant]
+        formula = Formula("", response, (), self._constant is not None).with_terms(terms)
+        table[response.expression.value] = per_row(endog, table, "endog")
+        super().__init__(formula, table, weights, missing)
+
+    def _naming(self, design: Design) -> dict[str, Any]:
+        own = {str(name): name for name in self._columns}
+        names = [self._constant] * design.intercept + [own.get(n, n) for n in design.encoder.names]
+        return {"names": names, "positional": self._columns}
+
+
+WLS = OLS
+
+
+def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
+    """The columns and `const`, all ones; unless one is constant already and that is to skip."""
+    table = pd.DataFrame(data).copy()
+    constant = (table.nunique() == 1) & (table != 0).all()
+    # In a single row, such as one to predict, every column looks constant.
+    if has_constant == "add" or not (constant.any() if len(table) > 1 else "const" in table):
+        table.insert(0 if prepend else table.shape[1], "const", 1.0, allow_duplicates=True)
+    return table if isinstance(data, pd.DataFrame | pd.Series) else table.to_numpy()

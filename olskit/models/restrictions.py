@@ -1,0 +1,30 @@
+"""Linear claims about coefficients, such as "rm = 0, C(rad)[T.2] = C(rad)[T.3]"."""
+
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from olskit.formula import linear_equations
+from olskit.messages import listing
+
+
+def read_claims(claims: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and the values in `matrix @ params = values`, from text or from a matrix."""
+    if isinstance(claims, list) and all(isinstance(claim, str) for claim in claims):
+        claims = ", ".join(claims)
+    if not isinstance(claims, str):
+        matrix = np.atleast_2d(np.asarray(claims, dtype=np.float64))
+        return matrix, np.zeros(len(matrix))
+    # Names may hold commas, brackets and operators, so formulaic gets stand-ins.
+    stand_ins = {name: f"_{j}" for j, name in enumerate(names) if not name.isdigit()}
+    longest_first = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
+    text = re.sub(rf"(?<![\w.])({longest_first})(?!\w)", lambda m: stand_ins.get(m[1], ""), claims)
+    equations = []
+    for claim in text.replace("`", "").split(","):
+        sides = [re.sub(r"^\s*-", "0 -", side) for side in claim.split("=")]
+        equations += [f"{left} = {right}" for left, right in pairwise(sides)] or sides
+    if parsed := linear_equations(equations, [f"_{j}" for j in range(len(names))]):
+        return parsed
+    raise ValueError(f"cannot read {claims!r} as linear claims about {listing(names)}")

@@ -1,0 +1,31 @@
+"""Opening a saved model. The file is data, and nothing in it is run."""
+
+import json
+import os
+from pathlib import Path
+
+from olskit.models.document import FORMAT, VERSION, model_fields
+from olskit.models.fitted import FittedModel
+
+
+def load(path: str | os.PathLike[str]) -> FittedModel:
+    """The model that `save` wrote: it predicts, with intervals, and has its summary."""
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        cause = "is damaged" if FORMAT.encode() in content[:100] else "is not a saved model"
+        raise ValueError(f"{path} {cause}: it is not whole JSON") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a saved model")
+    if type(version := document.get("version")) is int and version > VERSION:
+        raise ValueError(f"{path} has format version {version}, which needs a newer olskit")
+    try:
+        if version != VERSION:
+            raise ValueError(f"its version is {version!r}")
+        model = FittedModel(**model_fields(document))
+        model.self_check()
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise ValueError(f"{path} is damaged: {cause[:120]}") from None
+    return model

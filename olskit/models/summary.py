@@ -1,0 +1,74 @@
+"""A model's summary, for a terminal and for a notebook."""
+
+import html
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from olskit.models.text import figure, html_notes, html_table, text_notes, text_table
+
+_LABELS = {
+    "nobs": "Observations",
+    "df_resid": "Residual df",
+    "sigma": "Residual SD",
+    "cov_type": "Covariance",
+    "rsquared": "R-squared",
+    "rsquared_adj": "Adj. R-squared",
+    "fvalue": "F-statistic",
+    "f_pvalue": "Prob (F-statistic)",
+    "aic": "AIC",
+    "bic": "BIC",
+    "durbin_watson": "Durbin-Watson",
+    "jarque_bera_pvalue": "Prob (Jarque-Bera)",
+}
+
+
+class Summary:
+    """`tables` holds the fit's statistics and then the coefficients, as in statsmodels."""
+
+    def __init__(
+        self,
+        title: str,
+        statistics: Mapping[str, Any],
+        coefficients: pd.DataFrame,
+        notes: list[str],
+    ) -> None:
+        self.title, self.coefficients, self.notes = title, coefficients, notes
+        uncentred = " (uncentred)" * (statistics["rsquared_kind"] == "uncentred")
+        self.statistics = {
+            label + uncentred * name.startswith("rsquared"): statistics[name]
+            for name, label in _LABELS.items()
+        }
+        self.tables = [pd.Series(self.statistics, name="value").to_frame(), self.coefficients]
+
+    def as_text(self) -> str:
+        grid = self._grid()
+        widths = [max(len(a) + len(b) for a, b in column) + 2 for column in zip(*grid, strict=True)]
+        lines = [
+            "    ".join(a + b.rjust(w - len(a)) for (a, b), w in zip(row, widths, strict=True))
+            for row in grid
+        ]
+        parts = [
+            text_notes([self.title]),
+            "\n".join(lines),
+            text_table(self.coefficients),
+            text_notes(self.notes),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    __str__ = __repr__ = as_text
+
+    def as_html(self) -> str:
+        rows = ("".join(f"<th>{a}</th><td>{b}</td>" for a, b in row) for row in self._grid())
+        statistics = "".join(f"<tr>{row}</tr>" for row in rows)
+        title = f"<p><b>{html.escape(self.title)}</b></p>"
+        body = f"{title}<table>{statistics}</table>"
+        body += html_table(self.coefficients) + html_notes(self.notes)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # $ is not mathematics
+
+    _repr_html_ = as_html
+
+    def _grid(self) -> list[list[tuple[str, str]]]:
+        pairs = [(name, figure(value)) for name, value in self.statistics.items()]
+        return [pairs[row::4] for row in range(4)]

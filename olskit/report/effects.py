@@ -1,0 +1,192 @@
+"""What each input does, with the others at typical values, and whether that holds up."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import linalg
+from olskit.formula import plain_level
+from olskit.messages import counted, series
+from olskit.models import Input, Results, as_numbers
+from olskit.report import words
+
+HOLDS, CHANCE, TOO_FEW, UNKNOWN = (
+    "holds up",
+    "could be chance",
+    "too few rows to tell",
+    "cannot tell",
+)
+_LEAST_ROWS = 5
+_MOST_LEVELS = 30  # that get a sentence
+
+
+class Comparison(NamedTuple):
+    label: str
+    opening: str
+    before: Any
+    after: Any
+
+
+@dataclass
+class Effect:
+    input: Input
+    partners: list[Input]  # that it interacts with
+    is_curved: bool
+    sentences: list[str] = field(default_factory=list)
+    bars: list[tuple[str, float, float, float]] = field(default_factory=list)  # in the outcome
+    pvalue: float = math.nan
+    verdict: str = UNKNOWN
+
+
+def starting_row(model: Results) -> dict[Any, Any]:
+    """Typical values or, if tied inputs cannot take those together, the most ordinary real row."""
+    row = {each.name: each.typical for each in model.inputs}
+    if row and np.isnan(model.quiet_prediction(model.rows_like([row])).predicted_mean).any():
+        place = model.get_influence().hat_matrix_diag.argmin()
+        for each in model.inputs:
+            cell = model.design.table[each.name].iloc[[place]]
+            value = float(as_numbers(cell)[0]) if each.quantiles else cell.tolist()[0]
+            row[each.name] = None if pd.isna(value) else plain_level(value)
+    return row
+
+
+def find_effects(model: Results, start: dict[Any, Any]) -> list[Effect]:
+    effects = [_effect(model, each, start) for each in model.inputs]
+    # Holm's method, so that many inputs do not make a chance finding likelier.
+    tested = sorted((e for e in effects if not math.isnan(e.pvalue)), key=lambda e: e.pvalue)
+    holds = True
+    for place, effect in enumerate(tested):
+        holds = holds and effect.pvalue * (len(tested) - place) < 0.05
+        effect.verdict = HOLDS if holds else CHANCE
+    return effects
+
+
+def level_counts(model: Results, each: Input) -> dict[Any, int]:
+    counts = model.design.table[each.name].value_counts(dropna=False)
+    pairs = zip(counts.index, counts.tolist(), strict=True)
+    return {None if pd.isna(level) else plain_level(level): rows for level, rows in pairs if rows}
+
+
+def _effect(model: Results, each: Input, start: dict[Any, Any]) -> Effect:
+    name, terms = each.name, [t for t in model.encoder.formula.terms if each.name in t.columns]
+    partners = [
+        i for i in model.inputs if i is not each and any(i.name in t.columns for t in terms)
+    ]
+    factors = [f.expression for t in terms for f in t.factors if name in f.expression.columns]
+    is_levels = not each.quantiles or bool(each.levels)
+    straight = all(f.kind in ("column", "fill", "missing", "center", "scale") for f in factors)
+    effect = Effect(each, partners, not (is_levels or straight))
+    comparisons, rare = _by_level(model, each) if is_levels else (_by_amount(model, effect), [])
+    claims = _claims(
+        model, [(start | {name: c.before}, start | {name: c.after}) for c in comparisons]
+    )
+    tests = model.test_each(claims)
+    for comparison, (amount, lower, upper) in zip(
+        comparisons, tests[["effect", "lower", "upper"]].to_numpy(), strict=True
+    ):
+        if math.isnan(amount):
+            effect.sentences.append(
+                f"{comparison.opening}, the data cannot tell what would happen: "
+                "other inputs are tied to it."
+            )
+        else:
+            effect.sentences.append(
+                f"{comparison.opening}, {words.change(model, amount, lower, upper)}."
+            )
+            middle, low, high = (words.in_outcome(model, value) for value in (amount, lower, upper))
+            effect.bars.append((comparison.label, middle, low, high))
+    effect.sentences += rare
+    if partners and comparisons:
+        held = [f"{i.name} is {words.values_of(model, i.name, start[i.name])[0]}" for i in partners]
+        effect.sentences.append(f"That is where {series(held)}; it differs elsewhere.")
+    if not comparisons:
+        effect.verdict = TOO_FEW
+    elif rare and len(comparisons) < _MOST_LEVELS and not partners:  # no lone row may decide
+        known = ~np.isnan(claims.misses) & claims.whitened.any(axis=1)
+        effect.pvalue = model.wald(
+            linalg.Claims(claims.misses[known], claims.whitened[known])
+        ).pvalue
+    if comparisons and math.isnan(effect.pvalue):
+        effect.pvalue = model.test_terms(terms).pvalue
+    return effect
+
+
+def _claims(model: Results, pairs: list[tuple[dict[Any, Any], ...]]) -> linalg.Claims:
+    """The changes in the response from the first row of each pair to the second."""
+    X = model.encoder.encode_rows(model.rows_like([row for pair in pairs for row in pair]), [])
+    X[model.fit.broken_dependencies(X).any(axis=1)] = np.nan
+    steps = X[1::2] - X[::2]
+    slopes = np.nan_to_num(model.fit.params[model.design.intercept :])
+    return linalg.Claims(steps @ slopes, steps @ model.fit.whitening[1:])
+
+
+def _by_level(model: Results, each: Input) -> tuple[list[Comparison], list[str]]:
+    """Each level against the commonest; and sentences on those that are left out."""
+    (usual, _), *others = level_counts(model, each).items()
+    least, name, levels = _LEAST_ROWS, each.name, None
+    if each.factor is not None:
+        levels = model.encoder.levels[model.encoder.formula.factors[each.factor]]
+    pooled = (
+        levels.places(model.rows_like([{name: v} for v, _ in others])[name]) < 0
+        if levels and levels.is_pooled
+        else [False] * len(others)
+    )
+    told = [
+        level
+        for (level, rows), is_pooled in zip(others, pooled, strict=True)
+        if rows >= least and not is_pooled
+    ]
+    comparisons = []
+    for level in told[:_MOST_LEVELS]:
+        this, base = (words.values_of(model, name, value)[0] for value in (level, usual))
+        comparisons.append(
+            Comparison(f"{name}: {this}", f"Where {name} is {this} and not {base}", usual, level)
+        )
+    rare = [
+        f"{words.values_of(model, name, level)[0]} ({counted(rows, 'row')})"
+        for level, rows in others
+        if level not in set(told)
+    ]
+    remarks = [f"There are too few rows to tell for {series(rare, 6)}."] * bool(rare)
+    if len(told) > _MOST_LEVELS:
+        remarks.append(f"The equation has {counted(len(told) - _MOST_LEVELS, 'more level')}.")
+    return comparisons, remarks
+
+
+def _by_amount(model: Results, effect: Effect) -> list[Comparison]:
+    each = effect.input
+    name, (least, first, low, high, last, most) = each.name, each.quantiles or []
+    low, high = next(
+        ends for ends in ((low, high), (first, last), (least, most)) if ends[0] < ends[1]
+    )
+    ends = words.values_of(model, name, low, high)
+    comparisons = [
+        Comparison(
+            f"{name}: {ends[0]} to {ends[1]}",
+            f"As {name} goes from {ends[0]} to {ends[1]}",
+            low,
+            high,
+        )
+    ]
+    if not effect.is_curved:
+        step = 10.0 ** math.floor(math.log10(2 * (high - low)))
+        amount = (
+            counted(int(step), "day") + " later"
+            if model.encoder.kinds[name] == "date" and step >= 1
+            else f"higher by {words.number(step)}"
+        )
+        opening = f"With {name} {amount}"
+        comparisons = [Comparison(f"{name} {amount}", opening, low, low + step)]
+    if model.design.table[name].isna().sum() >= _LEAST_ROWS and any(
+        f.expression.kind == "missing" and name in f.expression.columns
+        for f in model.encoder.formula.factors
+    ):
+        comparisons.append(
+            Comparison(
+                f"{name}: missing", f"Where {name} is missing and not typical", each.typical, None
+            )
+        )
+    return comparisons
