@@ -37,10 +37,10 @@ def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFr
     rows = {}
     for term, (df, total, given) in (_sequential if typ in (1, "I") else _marginal)(design).items():
         fvalue = _f(total, df, fit)
-        test = fvalue, f_tail(fvalue, df, fit.df_resid)
+        verdict = fvalue, f_tail(fvalue, df, fit.df_resid)
         if not _is_classical(model):
-            test = model.test_terms([term], given)[:2]
-        rows[term.name] = df, total, total / df if df else np.nan, *test
+            verdict = model.test_terms([term], given)[:2]
+        rows[term.name] = df, total, total / df if df else np.nan, *verdict
     table = pd.DataFrame(
         [*rows.values(), (fit.df_resid, fit.ssr, fit.mse_resid, np.nan, np.nan)],
         [*rows, "Residual"],
@@ -131,10 +131,10 @@ def _nested(models: Sequence[Results]) -> pd.DataFrame:
             )
         df, squares = before.df_resid - after.df_resid, before.ssr - after.ssr
         fvalue = _f(squares, df, largest.fit)
-        test = fvalue, f_tail(fvalue, abs(df), largest.df_resid)
+        verdict = fvalue, f_tail(fvalue, abs(df), largest.df_resid)
         if not _is_classical(largest):
-            test = largest.wald(largest.fit.claims_between(small.fit, large.fit))[:2]
-        rows.append((after.df_resid, after.ssr, df, squares, *test))
+            verdict = largest.wald(largest.fit.claims_between(small.fit, large.fit))[:2]
+        rows.append((after.df_resid, after.ssr, df, squares, *verdict))
     return pd.DataFrame(rows, columns=["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
 
 
