@@ -14,7 +14,9 @@ from selection.result import SearchResult
 from selection.rivals import Rivals, orthonormal
 from selection.truncated import Truncated, joint_pvalue, reach
 
-EXACT, NEAR = "every rival model", "the models that drop or swap a term"
+EXACT = "weighing its choice against every rival model"
+NEAR = "weighing its choice against the models that drop or swap a term"
+BOUND = "Bonferroni's bound"
 _MOST_EXACT = 64  # groups
 
 
@@ -23,8 +25,10 @@ class Inference:
 
     The targets are the coefficients that those columns have for the noiseless response; arrays
     list the intercept first. σ comes from the model with every column, unless it is given.
-    `rivals` says against what the choice is weighed. That is every model if the search was proven
-    and can be repeated often enough in `time_limit` seconds, and otherwise the nearest ones.
+    `method` names the calculation. The choice is weighed against every model if the search was
+    proven and can be repeated often enough in `time_limit` seconds, and otherwise against the
+    nearest ones. `size_from_data` says that `size` was itself picked by looking at y, as
+    cross-validation does. No rival's score tells of that, so only a bound can allow for it.
     """
 
     def __init__(
@@ -33,6 +37,7 @@ class Inference:
         size: int | None = None,
         criterion: str | None = None,
         *,
+        size_from_data: bool = False,
         sigma: float | None = None,
         time_limit: float = 3.0,
     ) -> None:
@@ -49,7 +54,7 @@ class Inference:
         free = problem.width - len(problem.columns_of(problem.constraints.kept))
         self.tries = max(free * len(groups), 1)
         is_affordable = found.proven and problem.count <= _MOST_EXACT
-        self.rivals = EXACT if is_affordable else NEAR
+        self.method = BOUND if size_from_data else EXACT if is_affordable else NEAR
         self._seconds = self._time_limit = time_limit
 
     @property
@@ -79,7 +84,7 @@ class Inference:
     def combinations(self, matrix: ArrayLike, inflation: ArrayLike = 1.0) -> list[Truncated]:
         """For each row of `matrix @ params`. `inflation` multiplies their standard errors."""
         rows, effects = self._whitened(matrix)
-        sizes, rivals = lengths(rows), self.rivals
+        sizes, method = lengths(rows), self.method
         errors = sizes * self.sigma * np.asarray(inflation)
         self._seconds = self._time_limit
         distance, found = 2 * reach(self.df, self.tries), []
@@ -90,7 +95,7 @@ class Inference:
                 else np.empty((0, 2))
             )
             found.append(Truncated(float(effect), error, self.df, self.tries, gaps))
-            if self.rivals != rivals:  # time ran out, and one method must serve for all
+            if self.method != method:  # time ran out, and one method must serve for all
                 return self.combinations(matrix, inflation)
         return found
 
@@ -148,14 +153,16 @@ class Inference:
         effects = rows @ rivals.inside[-1] * totals.norm + constant * totals.means[-1]
         return np.column_stack([rows, constant / totals.root_weight]), effects
 
-    def _excluded(self, direction: Floats, sigma: float, distance: float) -> Floats:
+    def _excluded(self, direction: Floats, sigma: float, distance: float) -> Floats | None:
         """In units of `sigma`, along a direction of unit length."""
+        if self.method == BOUND:
+            return None
         unit, gaps = sigma / self.problem.totals.norm, None
-        if self.rivals == EXACT:
+        if self.method == EXACT:
             start = time.perf_counter()
             gaps = self._rivals.every(direction[:-1], distance * unit, start + self._seconds)
             self._seconds -= time.perf_counter() - start
         if gaps is None:
-            self.rivals, gaps = NEAR, self._rivals.near(direction[:-1])
+            self.method, gaps = NEAR, self._rivals.near(direction[:-1])
         gaps = gaps / unit
         return gaps[(gaps[:, 1] > -distance) & (gaps[:, 0] < distance)]

@@ -28,21 +28,24 @@ class Truncated(NamedTuple):
     error: float
     df: float
     tries: float  # for Bonferroni's bound
-    excluded: Floats  # rows of (from, to): changes in the estimate, in standard errors, in order
+    # Rows of (from, to): changes in the estimate, in standard errors, in order. None if they are
+    # unknown, and then the bound stands alone.
+    excluded: Floats | None
 
     def pvalue(self, null: float = 0.0) -> float:
         with np.errstate(divide="ignore", invalid="ignore"):
             t = float(np.float64(self.estimate - null) / self.error)
-        if not abs(t) < (limit := reach(self.df, self.tries)):
-            return float(2 * special.stdtr(self.df, -abs(t)) * self.tries)
+        if not abs(t) < (limit := reach(self.df, self.tries)) or self.excluded is None:
+            return float(np.minimum(2 * special.stdtr(self.df, -abs(t)) * self.tries, 1))
         below, above = self._masses(t, limit)
         return STRAY + (1 - STRAY) * 2 * min(below, above) / (below + above)
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """The values that `pvalue` does not reject."""
         check_alpha(alpha)
-        limit = reach(self.df, self.tries, min(alpha, STRAY))
-        ends, tail = [limit, -limit], (alpha - STRAY) / (1 - STRAY) / 2
+        stray = alpha if self.excluded is None else min(alpha, STRAY)
+        limit = reach(self.df, self.tries, stray)
+        ends, tail = [limit, -limit], (alpha - stray) / (1 - stray) / 2
         for side, share in enumerate((1 - tail, tail) if tail > 0 and self.error > 0 else ()):
             low, high = -limit, limit
             for _ in range(42):
@@ -52,6 +55,8 @@ class Truncated(NamedTuple):
         return self.estimate - ends[0] * self.error, self.estimate - ends[1] * self.error
 
     def _masses(self, t: float, limit: float) -> tuple[float, float]:
+        assert self.excluded is not None
+
         def tail(x: Floats) -> Floats:
             return special.stdtr(self.df, -x)
 
@@ -64,7 +69,7 @@ class Truncated(NamedTuple):
 
 
 def joint_pvalue(
-    length: float, count: int, df: float, tries: float, excluded: Callable[[float], Floats]
+    length: float, count: int, df: float, tries: float, excluded: Callable[[float], Floats | None]
 ) -> float:
     """For `count` claims that miss by `length` standard errors in all (Loftus and Taylor 2015).
 
@@ -78,9 +83,10 @@ def joint_pvalue(
         return bound
     share = special.betaincinv(df / 2, count / 2, STRAY / tries)
     limit = math.sqrt(df * (1 - share) / share)
-    gaps = excluded(max(limit - length, length)) + length
+    if (gaps := excluded(max(limit - length, length))) is None:
+        return min(bound, 1.0)
     below, above = _either_side(
-        lambda a, b: float((tail(a) - tail(b)).sum()), gaps, 0, length, limit
+        lambda a, b: float((tail(a) - tail(b)).sum()), gaps + length, 0, length, limit
     )
     return STRAY + (1 - STRAY) * above / (below + above)
 

@@ -83,7 +83,8 @@ class Selection:
         self.size, self.terms = len(terms), [term.name for term in terms]
         design = search.design.with_terms(terms)
         self.model = fit_design(design, settings.cov_type, settings.clusters)
-        infer = partial(selection.Inference, self._found, self.size if self._by_size else None)
+        size = self.size if self._by_size else None
+        infer = partial(selection.Inference, self._found, size, size_from_data=self._by_size)
         searched = search.design.X[:, list(self._chosen.columns)]
         self.model.selective = SelectiveTests(self.model.fit, design, searched, infer)
         self.notes = self.model.notes + self.notes + [Note(self.verdict)] * found.stopped

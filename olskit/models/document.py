@@ -139,7 +139,8 @@ def _truncated(stored: dict[str, Any]) -> selection.Truncated:
     estimate, error, df, tries = (
         float(stored[name]) for name in ("estimate", "error", "df", "tries")
     )
-    return selection.Truncated(estimate, error, df, tries, _filled(stored["excluded"], 2))
+    excluded = None if stored["excluded"] is None else _filled(stored["excluded"], 2)
+    return selection.Truncated(estimate, error, df, tries, excluded)
 
 
 def _test(stored: dict[str, Any]) -> linalg.FTest:

@@ -8,6 +8,7 @@ import numpy as np
 import linalg
 import selection
 from olskit.formula import Term
+from olskit.messages import listing
 from olskit.models.design import Design
 
 _CLEARLY_UNEQUAL = 2.5  # standard deviations of evidence
@@ -55,9 +56,15 @@ class SelectiveTests(Selective):
             return (
                 f"A search chose the terms, and {self._inference.obstacle}: there are no p-values."
             )
+        fit, uneven = self._fit, ""
+        if not fit.sandwich:
+            known = np.flatnonzero(~np.isnan(fit.params))
+            widened = known[self._inflation(fit.whitened_parameters[known]) > 1]
+            if names := listing([self._design.names[j] for j in widened], most=6):
+                uneven = f" For {names} they also allow for clearly unequal variances."
         return (
-            "P-values and intervals allow for the search, by weighing its choice against "
-            f"{self._inference.rivals}. The F test is of all the candidates."
+            f"P-values and intervals allow for the search, by {self._inference.method}.{uneven} "
+            "The F test is of all the candidates."
         )
 
     def each(self, claims: linalg.Claims) -> list[selection.Truncated]:
