@@ -59,8 +59,9 @@ class SelectiveTests(Selective):
         fit, uneven = self._fit, ""
         if not fit.sandwich:
             known = np.flatnonzero(~np.isnan(fit.params))
+            labels = ["Intercept"] * self._design.intercept + self._design.encoder.names
             widened = known[self._inflation(fit.whitened_parameters[known]) > 1]
-            if names := listing([self._design.names[j] for j in widened], most=6):
+            if names := listing([str(labels[j]) for j in widened], most=6):
                 uneven = f" For {names} they also allow for clearly unequal variances."
         return (
             f"P-values and intervals allow for the search, by {self._inference.method}.{uneven} "
