@@ -1,8 +1,9 @@
-"""The exact search beside lmSubsets and leaps, and beside two searches that prove nothing."""
+"""The exact search beside lmSubsets, leaps and OKRidge, and beside searches that prove nothing."""
 
 import argparse
 import math
 import os
+import shutil
 import signal
 import threading
 import time
@@ -13,8 +14,8 @@ from typing import Any
 import numpy as np
 
 import selection
-from benchmarks import peers
-from benchmarks.timing import best_time, show, synthetic
+from benchmarks import peers, real
+from benchmarks.timing import best_time, on_one_thread, show, synthetic
 from olskit import boston
 
 # name: the arguments of `synthetic`, and the largest size
@@ -26,10 +27,14 @@ GENERATED = {
     "half60": ((1000, 60, 0.0, 20, 30, 1), 60),
     "ar100": ((500, 100, 0.8, 1, 10, 2), 5),
 }
+PARTS = ["clean", "tables", "wide"]
 Problem = tuple[np.ndarray, np.ndarray, int]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--public", type=Path, help="has AmesHousing.txt and communities.data")
+    parser.add_argument("--okridge", type=Path, help="a Python that has OKRidge")
     parser.add_argument("--diabetes", type=Path, help="diabetes64.csv, with a header and y last")
     parser.add_argument("--long", action="store_true", help="also all 64 sizes of diabetes64")
     parser.add_argument("--limit", type=float, default=200, help="seconds allowed to each peer")
@@ -37,6 +42,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    selection.best_subsets(*synthetic(99, 9, 0, 1, 1, 0), time_limit=1)  # loads the kernels
+    if "clean" in options.parts:
+        run_clean(options)
+    if "tables" in options.parts and options.public:
+        real.run_tables(options.public, bool(shutil.which("Rscript")))
+    elif "tables" in options.parts:
+        print("Skipping Ames and Crime: give their folder with --public")
+    if "wide" in options.parts:
+        real.run_wide(options.okridge, options.seed)
+
+
+def run_clean(options: argparse.Namespace) -> None:
     installed = [p for p in ("lmSubsets", "leaps", "lmSelect", "abess") if peers.is_installed(p)]
     for peer in sorted({"lmSubsets", "leaps", "lmSelect", "abess"} - set(installed)):
         print(f"Skipping {peer}, which is not installed")
@@ -50,14 +67,15 @@ def run(options: argparse.Namespace) -> None:
     else:
         print("Skipping diabetes64: give its file with --diabetes")
     data = np.loadtxt(boston.TRAINING_FILE, delimiter=",", skiprows=1)
-    selection.best_subsets(data[:, :-1], data[:, -1], time_limit=1)  # loads the kernels
     seconds, _ = best_time(lambda: selection.best_subsets(data[:, :-1], data[:, -1]))
     print(f"The homework's 16 columns, all sizes: {seconds * 1e3:.2f} ms")
 
     rows = [race(name, problem, installed, options.limit) for name, problem in problems.items()]
     show("Seconds for every size; > marks a peer that was stopped", [row[0] for row in rows])
-    if ratios := [row[0]["times faster"] for row in rows if "times faster" in row[0]]:
-        print(f"Geometric mean {math.exp(np.log(ratios).mean()):.0f}, least {min(ratios):.0f}")
+    for column in ("times faster", "on one thread"):
+        if ratios := [row[0][column] for row in rows if column in row[0]]:
+            mean = math.exp(np.log(ratios).mean())
+            print(f"{column}: geometric mean {mean:.0f}, least {min(ratios):.0f}")
     show("Searches that prove nothing", [row[1] for row in rows])
     show(
         "Seconds for the best model by BIC",
@@ -76,13 +94,14 @@ def race(
     X, y, size = problem
     seconds, found = best_time(partial(selection.best_subsets, X, y, size), 2)
     optimum = np.array([found[k].ssr for k in range(1, size + 1)])
-    exact: dict[str, Any] = {"problem": name, "sizes": size, "olskit": seconds}
+    alone = on_one_thread(lambda: best_time(partial(selection.best_subsets, X, y, size)))[0]
+    exact: dict[str, Any] = {"problem": name, "sizes": size, "olskit": seconds, "one thread": alone}
     for peer in ("lmSubsets", "leaps"):
         if peer in rivals:  # only the faster peer counts, so the second gets the first one's time
             answer = peers.run_r(peer, X, y, size, limit)
             exact[peer], limit = _checked(answer, optimum, peer), min(limit, answer.seconds)
     if "lmSubsets" in rivals or "leaps" in rivals:
-        exact["times faster"] = limit / seconds
+        exact |= {"times faster": limit / seconds, "on one thread": limit / alone}
 
     seconds, greedy = best_time(partial(selection.forward, X, y, size), 0.2)
     answers = {"forward": peers.Answer(seconds, np.array([greedy[k + 1].ssr for k in range(size)]))}

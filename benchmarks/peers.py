@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.timing import best_time
 
@@ -15,6 +16,7 @@ from benchmarks.timing import best_time
 _R_CALLS = {
     "lmSubsets": ("lmSubsets", "lmSubsets(X, y, nmax = k + 1)", "deviance(fit)"),
     "leaps": ("leaps", "regsubsets(X, y, nvmax = k, really.big = TRUE)", "summary(fit)$rss"),
+    "leaps forward": ("leaps", "regsubsets(X, y, nvmax = k, method = 'forward')", "fit$rss[k + 1]"),
     "lmSelect": ("lmSubsets", "lmSelect(X, y, penalty = 'BIC')", "deviance(fit)"),
 }
 _R_PROGRAM = """
@@ -28,6 +30,21 @@ while (sum(times) < 0.5) {{
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }}
 cat(sprintf("%.17g", c(min(times), {answer})))
+"""
+_STEP_PROGRAM = """
+data <- read.csv(file("stdin"), stringsAsFactors = TRUE, na.strings = "")
+scope <- formula(terms(y ~ ., data = data)); rows <- nrow(data)
+time <- system.time(fit <- step(lm(y ~ 1, data), scope, k = log(rows), trace = 0))
+cat(sprintf("%.17g", c(time[["elapsed"]], BIC(fit) - log(rows))))  # R counts sigma too
+"""
+_OKRIDGE_PROGRAM = """
+import sys, time, numpy
+from okridge.tree import BNBTree
+data = numpy.load(sys.argv[1])
+X, y = numpy.ascontiguousarray(data[:, :-1]), data[:, -1].copy()
+start = time.perf_counter()
+slopes = BNBTree(X=X, y=y, lambda2=1e-3).solve(k=int(sys.argv[2]), gap_tol=1e-4)[1]
+print(time.perf_counter() - start, *numpy.flatnonzero(slopes))
 """
 
 
@@ -67,6 +84,24 @@ def run_r(peer: str, X: np.ndarray, y: np.ndarray, size: int, limit: float) -> A
             return Answer(limit, None)
     seconds, *ssr = map(float, output.split())
     return Answer(seconds, np.array(ssr))
+
+
+def run_step(table: pd.DataFrame) -> tuple[float, float]:
+    """Both ways from the empty model: the seconds, and the BIC reached."""
+    command, text = ["Rscript", "-e", _STEP_PROGRAM], table.to_csv(index=False)
+    seconds, bic = map(float, subprocess.check_output(command, input=text, text=True).split())
+    return seconds, bic
+
+
+def run_okridge(
+    python: Path, X: np.ndarray, y: np.ndarray, size: int
+) -> tuple[float, tuple[int, ...]]:
+    """It needs NumPy 1, and so a Python of its own. It fits no intercept."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder) / "data.npy", np.c_[X - X.mean(axis=0), y - y.mean()])
+        output = subprocess.check_output([python, "-c", _OKRIDGE_PROGRAM, path, str(size)])
+    seconds, *columns = output.splitlines()[-1].split()
+    return float(seconds), tuple(map(int, columns))
 
 
 def run_abess(X: np.ndarray, y: np.ndarray, size: int) -> Answer:

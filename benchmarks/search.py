@@ -1,4 +1,4 @@
-"""Pair search, forward selection and the exact search, against refitting and scikit-learn."""
+"""Pair, forward and exact searches, against refitting, leaps and scikit-learn."""
 
 import argparse
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from sklearn.linear_model import LinearRegression
 import linalg
 import plots
 import selection
-from benchmarks.timing import best_time, compile_seconds, show, synthetic
+from benchmarks import peers
+from benchmarks.timing import best_time, compile_seconds, on_one_thread, show, synthetic
 from olskit import boston
 
 ROWS = 2000
@@ -96,6 +97,19 @@ def compare(X: np.ndarray, y: np.ndarray, size: int) -> list[dict[str, Any]]:
     return records
 
 
+def beside_leaps(width: int, size: int = 10) -> dict[str, Any]:
+    X, y = synthetic(ROWS, width, 0.7, 2, size, 0)
+    seconds, found = on_one_thread(lambda: best_time(partial(selection.forward, X, y, size)))
+    answer = peers.run_r("leaps forward", X, y, size, 60)
+    return {
+        "columns": width,
+        "olskit ms": seconds * 1e3,
+        "leaps ms": answer.seconds * 1e3,
+        "times faster": answer.seconds / seconds,
+        "same fit": answer.ssr is not None and np.allclose(answer.ssr, found[size].ssr),
+    }
+
+
 def draw(table: pd.DataFrame, path: Path) -> None:
     figure = plots.new_figure(15, 4.8)
     panels = {"ms": "Time (ms)", "subsets": "Subsets evaluated", "R²": "R² reached"}
@@ -121,6 +135,8 @@ def run(options: argparse.Namespace) -> None:
     times = table[table["columns"] == 200].set_index("search")["ms"]
     ratio = times["scikit-learn forward"] / times["forward"]
     print(f"\n10 of 200: forward selection is {ratio:,.0f} times as fast as scikit-learn's")
+    if peers.is_installed("leaps forward"):
+        show("Forward to 10 columns, on one thread", [beside_leaps(p) for p in (50, 200, 500)])
     for name in ("forward", "best_pairs", "best_subsets"):
         print(f"Compiling {name}, once: {compile_seconds(f'selection.{name}(X, y)'):.1f} s")
     draw(table, options.output / "search.png")

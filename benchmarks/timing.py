@@ -8,9 +8,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
+import numba
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 Result = TypeVar("Result")
 ROOT = Path(__file__).parents[1]
@@ -25,6 +28,11 @@ def best_time(work: Callable[[], Result], seconds: float = 1.0) -> tuple[float, 
         result = work()
         times.append(time.perf_counter() - before)
     return min(times), result
+
+
+def on_one_thread(work: Callable[[], Result]) -> Result:
+    with patch.object(numba.config, "NUMBA_NUM_THREADS", 1), threadpool_limits(1):
+        return work()
 
 
 def in_new_process(code: str, **environment: str) -> str:

@@ -28,7 +28,7 @@ def test_the_rows_are_fixed_before_the_search():
     with pytest.warns(olskit.DataNote, match="1 of 8 rows"):
         chosen = olskit.select("y ~ .", table, max_size=1)
     assert (chosen.terms, chosen.model.nobs) == (["c"], 7)
-    assert "ignore the selection" in " ".join(str(chosen.model.summary()).split())
+    assert "allow for the search" in " ".join(str(chosen.model.summary()).split())
 
 
 @pytest.mark.parametrize("criterion", ["aic", "aicc", "bic", "rsquared_adj"])
