@@ -30,6 +30,11 @@ def bootstrap(
         model = ols(model, data, weights).fit()
     elif data is not None or weights is not None:
         raise ValueError("a fitted model brings its own data and weights; name resamples=")
+    if model.selective:  # on pure noise, every chosen term would seem to hold up
+        raise ValueError(
+            "a bootstrap of the chosen terms alone ignores the search that chose them: "
+            "use the model's conf_int(), which allows for it, or the selection's stability()"
+        )
     if resamples * len(model.names) > MAX_DRAWS:
         raise ValueError(f"resamples x coefficients is over the limit of {MAX_DRAWS:,}")
     draws = bootstrap_params(model.fit, resamples, np.random.default_rng(seed), model.clusters)

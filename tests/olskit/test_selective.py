@@ -77,3 +77,8 @@ def test_unequal_variances_are_allowed_for_only_when_clear(rng, unevenness, leas
         model = olskit.select("y ~ x", pd.DataFrame({"x": x, "y": y})).model
         said += "unequal variances" in model.selective.description
     assert least <= said <= most
+
+
+def test_a_bootstrap_that_would_ignore_the_search_is_refused(table):
+    with pytest.raises(ValueError, match="ignores the search"):
+        olskit.bootstrap(olskit.select("y ~ a + b + d", table).model)
