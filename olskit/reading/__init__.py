@@ -1,11 +1,12 @@
 """Tables as people save them."""
 
-from olskit.reading.columns import Unreadable, has_stray_words, spelling_key
+from olskit.reading.columns import CODES_HINT, Unreadable, has_stray_words, spelling_key
 from olskit.reading.dates import parse_dates, read_dates
 from olskit.reading.numbers import parse_number
 from olskit.reading.table import read_table, read_with_notes
 
 __all__ = [
+    "CODES_HINT",
     "Unreadable",
     "has_stray_words",
     "parse_dates",

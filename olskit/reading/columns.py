@@ -14,6 +14,7 @@ from olskit.reading.cells import Column, are_whole, distinct
 from olskit.reading.dates import read_dates
 
 _FEW_LEVELS, _MANY_LEVELS = 10, 2000
+CODES_HINT = "--text keeps codes"
 _WAYS_OUT = "list it as missing, or read the column as text"
 
 
@@ -27,10 +28,9 @@ def has_stray_words(
     numbers: np.ndarray, repeats: np.ndarray, words: list[str], whole: bool
 ) -> bool:
     """Given how often each distinct number and word occurs: is this numbers, with mistakes?"""
-    many_levels = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 10)
-    rare = (
-        repeats.sum() == 1 or repeats.sum() * 20 <= numbers.sum()
-    ) and numbers.sum() > repeats.sum()
+    kinds = {re.sub(r"^(\W*?)[\d.,]+(\W*)$", r"\1\2", word) for word in words}  # 12* is like 7*
+    many_levels = len(numbers) > _FEW_LEVELS and len(kinds) <= max(3, len(numbers) / 10)
+    rare = numbers.sum() > repeats.sum() and repeats.sum() <= max(1, numbers.sum() / 20)
     measured = not whole and len(numbers) > 2 and len(words) <= max(2, len(numbers) / 2)
     marks = len(numbers) > (2 if len(words) > 1 else 0) and not re.search(r"\w", "".join(words))
     return bool(words and (many_levels or rare or measured or (marks and len(words) < 3)))
@@ -92,7 +92,7 @@ class Converter:
             text = (
                 f"read column {column.name} as numbers: {column.cell(row)!r} is {numbers[row]:.15g}"
             )
-            self._note(column, text, "--text keeps codes" if len(padded) else "")
+            self._note(column, text, CODES_HINT if len(padded) else "")
         if not whole or (
             not parsed and column.match(rf"[{column.point}eEiI]")[~np.isnan(numbers)].any()
         ):
@@ -134,7 +134,7 @@ class Converter:
     def as_text(self, column: Column, as_typed: bool) -> Any:
         codes, texts = distinct(column.cells)
         missing = set(column.missing).difference(self.placeholders)
-        self._note_missing(column, list(filter(str.isalpha, missing)), "the text ")
+        self._note_missing(column, list(filter(str.isalpha, missing)), is_text=True)
         if not as_typed and len(texts) <= min(len(codes) / 2, _MANY_LEVELS):
             commonest: dict[str, str] = {}
             for code in np.argsort(-np.bincount(codes), kind="stable"):
@@ -161,13 +161,15 @@ class Converter:
     def _quote(self, column: Column, row: int) -> str:
         return f"line {self.lines[row]} has {column.cell(row)!r} in column {column.name}"
 
-    def _note_missing(self, column: Column, markers: Collection[str], kind: str = "") -> None:
+    def _note_missing(
+        self, column: Column, markers: Collection[str], is_text: bool = False
+    ) -> None:
+        kind, hint = ("the text column", '--missing "" keeps it') if is_text else ("column", "")
         for code, text in enumerate(column.texts):
             if text in markers:
                 rows = f"{len(column.rows_with([code])):,} of its rows"
-                self._note(
-                    column, f"took {text!r} in {kind}column {column.name} as missing ({rows})"
-                )
+                took = f"took {text!r} in {kind} {column.name} as missing, in {rows}"
+                self._note(column, took, hint)
 
     def _note(self, column: Column, text: str, hint: str = "") -> None:
         self.notes.append(Note(text, hint, column=column.name))

@@ -11,8 +11,9 @@ _MONTH = rf"(?:{'|'.join([*_NAMES.split(), 'sept', *_NUMBERS])})\.?"
 _YEAR, _DAY = r"(?:1[6-9]|2[01])\d\d", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _ANY_YEAR, _WEEKDAY = rf"(?P<year>{_YEAR}|\d\d)", r"(?:[a-z]{3,9},? )?"
 _ZONE = r"(?: ?(?:Z|[A-Z]{1,3}T|UTC|[-+][\d:]+))?"
-_TIME = r"(?:(?:T|,? )(?P<time>(?:\d\d?:\d\d|\d{6})[\d:.]*(?: ?[ap]m)?" + _ZONE + "))?"
+_TIME = r"(?:(?:[T:]|,? )(?P<time>(?:\d\d?:\d\d|\d{6})[\d:.]*(?: ?[ap]m)?" + _ZONE + "))?"
 _FORMS = [
+    rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d){_TIME}",
     rf"(?P<year>{_YEAR})[-/.](?P<month>\d\d?)[-/.]{_DAY}{_TIME}",
     rf"(?P<year>{_YEAR})(?P<month>\d\d)(?P<day>\d\d){_TIME}",
     rf"(?P<one>\d\d?)[-/.](?P<two>\d\d?)[-/.]{_ANY_YEAR}{_TIME}",
@@ -61,11 +62,10 @@ def parse_dates(texts: list[str], dayfirst: bool | None = None) -> Dates:
     parts = pd.concat([part.astype(object) for part in found]).reindex(columns=fields)
     parts = parts[~parts.index.duplicated()].astype(object).map(lambda p: p if p == p else "")
     one, two, year = (pd.to_numeric(parts[field]) for field in ("one", "two", "year"))
-    # Two digits that run through the days of a month, under few other changes, are no years.
-    short = year[year < 100]
-    runs = short.between(1, 31).all() and short.nunique() > max(
-        one.nunique(), parts["month"].nunique(), 2
-    )
+    # Two digits that run through the days of a month, faster than the rest change, are no years.
+    short, others = year[year < 100], max(one.nunique(), parts["month"].nunique(), 2)
+    runs = short.between(1, 31).all() and short.nunique() > others
+    runs = runs and (short.diff() != 0).mean() > 0.6
     if runs and (dayfirst is None or one.isna().all()):
         doubts[short.index] = "whose last number may be a day or a year"
     if dayfirst is None and (one > 12).any() != (two > 12).any():

@@ -17,6 +17,7 @@ from olskit.reading.totals import is_summary_word
 
 _PIECE = 2**22  # bytes
 _LABELLED = re.compile(r"(?i)(source|note|quelle|fuente|fonte)s? ?:")
+_MARKED = re.compile(rf"{_LABELLED.pattern}|[#*]")
 
 
 def split_cells(
@@ -149,10 +150,12 @@ def _footnotes(
         end -= 1
     numbered = end > 2 and share_of_numbers([row.cells[0] for row in tail[:end]]) == 1
     spaced = end > 1 and tail[end - 1].line - 1 in blank and tail[end - 2].line - 1 in blank
+    # A mark means nothing if rows have it too.
+    is_rare = end > len(tail) / 2 and not any(_MARKED.match(row.cells[0]) for row in tail[:end])
     for start, row in enumerate(tail[end:], end):
         is_short, text = len(row.cells) < layout.width, row.cells[0]
-        marked = (_LABELLED.match(text) or text.startswith(("#", "*"))) and end > len(tail) / 2
-        prose = row.is_remark and re.search(r"^\(|: |\s\S+\s", text)
+        marked = _MARKED.match(text) and (is_rare or is_short)
+        prose = row.is_remark and re.search(r"^\(|^\W+$|: |\s\S+\s", text)
         set_apart = row.line - 1 in blank and not spaced
         if marked or (is_short and (prose or is_summary_word(text))):
             return tail[start:]

@@ -89,16 +89,10 @@ def find_layout(
     above = range(_count_prose(rows, usual, used, missing), len(rows) - 1)
     start = next((i for i in above if not _is_title(rows, i, used, missing)), len(rows) - 1)
     titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
-    names = {row.cells[0] for row in rest}
-    # Between commas, one cell too many may also be a number with a decimal comma.
-    labels = all(name.isdigit() or not parse_number(name) for name in names)
-    quoted = separator != "," or not any(f"\n{name}," in head for name in names if name.isdigit())
     if (
         len(first.cells) == used - 1
         and _is_header(first.cells, rest, missing, shift=1)
-        and len(names) == len(rest)
-        and labels
-        and (quoted or "1" in names)
+        and _are_row_names([row.cells[0] for row in rest], head, separator)
     ):
         first = Record(first.line, ["", *first.cells])  # R leaves the row names' column out
     if (header := _is_header(first.cells, rest, missing) if header is None else header) is None:
@@ -111,6 +105,14 @@ def find_layout(
         raise ValueError("there is a header, but no rows")
     width = max(first.extent, min(used, len(first.cells)))
     return Layout(separator, first.cells[:width], width, usual, rest, titles, first.line)
+
+
+def _are_row_names(names: list[str], head: str, separator: str) -> bool:
+    if len(set(names)) < len(names) or any(parse_number(n) and not n.isdigit() for n in names):
+        return False
+    # Between commas, one cell too many may be a number's own comma. R quotes or counts its names.
+    is_counted = names == [str(n + 1) for n in range(len(names))]
+    return separator != "," or is_counted or not any(f"\n{name}," in head for name in names)
 
 
 def _sample(head: str, separator: str) -> list[Record]:
@@ -211,14 +213,11 @@ def _is_header(
             if _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column)):
                 values = (max(n.readings.values()) for n in map(parse_number, column) if n)
                 years.append((int(cell), any(200 < value < 20_000 for value in values)))
-    if (
-        numbers and len(years) == numbers and all(cells[1:])
-    ):  # a column for each year, unless they are mere values
+    # A column for each year, unless they may be mere values.
+    if numbers and len(years) == numbers and all(cells[1:]):
         in_order = numbers > 1 and all(0 < abs(b[0] - a[0]) <= 10 for a, b in pairwise(years))
-        is_labelled = not parse_number(cells[0])
-        return (
-            (in_order and is_labelled) or words > 0 or not any(usual for _, usual in years) or None
-        )
+        is_labelled = words > 0 or (in_order and not parse_number(cells[0]))
+        return is_labelled or not any(is_usual for _, is_usual in years) or None
     if words > numbers or not numbers:
         return bool(words) or not any(share_of_numbers(row.cells[:200]) for row in below[:20])
     return None if words else False

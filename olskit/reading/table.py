@@ -159,12 +159,8 @@ def _column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) ->
     if layout.names is None and len(defaults) == layout.width:
         return list(defaults)
     if years := [name for name in layout.names or () if name.isdigit()]:
-        notes.append(
-            Note(
-                f"took line {layout.header_line} for a header, though it has {years[0]}",
-                "see --no-header",
-            )
-        )
+        text = f"took line {layout.header_line} for a header, though it has {years[0]}"
+        notes.append(Note(text, "see --no-header"))
     if layout.names is None:
         notes.append(Note(f"found no header, so the columns are x0 to x{layout.width - 1}"))
     return [

@@ -19,7 +19,7 @@ _TOTAL = (
 )
 _STATISTICS: dict[str, list[Any]] = {
     _TOTAL: [np.sum, np.mean],  # a row of totals has the mean of a rate
-    "mean|average|avg|mittelwert|moyenne": [np.mean],
+    "means?|averages?|avg|mittelwert|moyenne": [np.mean],
     "median": [np.median],
     r"sd|std?\.? ?(?:dev)?|standard deviation": [np.std, partial(np.std, ddof=1)],
     "variance": [np.var, partial(np.var, ddof=1)],
@@ -60,8 +60,10 @@ def find_summaries(
         if label is None:  # such as "United States": it is no summary's, so the row stays
             suspects |= {row} if not disagrees and chance < _CERTAIN else set()
             continue
-        if not disagrees and (chance < 0.5 or (label and chances and row == start + 1)):
-            chances[row], is_data[row] = chance * _chance_of(label), False
+        # The subtotal of one row proves nothing, but may follow those that do.
+        is_lone = label and chances and (row == start + 1 or len(below) == 1)
+        if not disagrees and (chance < 0.5 or is_lone):
+            chances[row], is_data[row] = chance, False
         elif label:
             ordinary.add(label)
         if chance * _chance_of(label) < _SUSPECT or (label and row in (0, count - 1)):
@@ -74,22 +76,24 @@ def find_summaries(
         for label in uses
         if label and uses[label] > 1
     ]
-    certain = {
-        row
-        for block in blocks
-        if math.prod(map(chances.__getitem__, block)) < _CERTAIN
-        for row in block
-    }
+    certain = set[int]()
+    for block in blocks:
+        of_labels = math.prod(map(_chance_of, {labels[row] or "" for row in block}))
+        if of_labels * math.prod(chances[row] for row in block) < _CERTAIN:
+            certain.update(block)
     # A label that many rows share is a level, unless their numbers stand out as sums do.
     for label in ordinary.intersection(labels[row] for row in suspects):
         own = [row for row in rows if labels[row] == label]
-        stands_out = (
-            label
-            and is_summary_word(label)
-            and all(v[own].min() > np.nanmedian(v) for v in numbers[-1:])
-        )
+        stands_out = label and is_summary_word(label) and _are_large(numbers, own)
         suspects = suspects | set(own) if stands_out or len(own) == 1 else suspects - set(own)
     return sorted(certain), sorted(suspects - certain)
+
+
+def _are_large(numbers: list[np.ndarray], rows: list[int]) -> bool:
+    """Whether each of these rows, in the last column, is above most of the others."""
+    return any(
+        2 * (np.delete(v, rows) < v[rows].min()).sum() > len(v) - len(rows) for v in numbers[-1:]
+    )
 
 
 def _chance_of(label: str) -> float:
@@ -109,7 +113,8 @@ def _compare(
     kinds, outcomes = next(named, _STATISTICS[_TOTAL]), []
     for values in (values for values in numbers if np.isfinite(values[row])):
         parts = values[run][np.isfinite(values[run])]
-        matches = {kind: _chance(values[row], parts, kind) for kind in kinds if len(parts)}
+        usable = (kind for kind in kinds if len(parts) > (kind is not np.sum))  # one row has no SD
+        matches = {kind: _chance(values[row], parts, kind) for kind in usable}
         agreed = (c if is_footer or kind is np.sum else c**0.4 for kind, c in matches.items() if c)
         outcomes.append(min(agreed, default=0.0))
     return not (outcomes and all(outcomes)), math.prod(filter(None, outcomes))

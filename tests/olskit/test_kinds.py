@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import re
 import zipfile
 from decimal import Decimal
 
@@ -32,7 +33,8 @@ def fit(formula, data):
     [
         "%Y-%m-%d", "%Y/%m/%d", "%Y%m%dT000000", "%Y%m%d", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y",
         "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%d %B %Y", "%b %d %Y", "%A %d %B %Y", "%d%b%Y",
-        "%m/%d/%Y 12:00 AM", '"%B %d, %Y"',
+        "%m/%d/%Y 12:00 AM", '"%B %d, %Y"', "%Y-%b-%d", "%a %b %d 00:00:00 %Y", "%d%b%Y:00:00:00",
+        "%Y-%m-%d 00:00 EST", "%d.%m.%y",
     ],
 )  # fmt: skip
 def test_dates_as_people_write_them(read, form):
@@ -42,7 +44,15 @@ def test_dates_as_people_write_them(read, form):
 
 
 @pytest.mark.parametrize(
-    "cells", ["2024-01 2024-04", "Jan-24 Apr-24", "2024Q1 2024Q2", "1/2024 4/2024"]
+    "cells",
+    [
+        "2024-01 2024-04",
+        "Jan-24 Apr-24",
+        "2024Q1 2024Q2",
+        "1/2024 4/2024",
+        "Q1-2024 Q2-2024",
+        "2024-Jan 2024-Apr",
+    ],
 )
 def test_months_and_quarters(read, cells):
     table = read("day,y\n" + "".join(f"{cell},1\n" for cell in cells.split()))
@@ -50,7 +60,14 @@ def test_months_and_quarters(read, cells):
 
 
 @pytest.mark.parametrize(
-    "cells", ["Jan Feb May", "1.2.10 1.3.11 2.0.12", "10-19 20-29 30-39", "2010-11 2011-12 2012-13"]
+    "cells",
+    [
+        "Jan Feb May",
+        "1.2.10 1.3.11 2.0.12",
+        "10-19 20-29 30-39",
+        "2010-11 2011-12 2012-13",
+        "2005-06 2006-07 2007-08",
+    ],
 )
 def test_text_that_is_no_date(read, cells):
     assert read("a,y\n" + "".join(f"{c},1\n" for c in cells.split()))["a"].tolist() == cells.split()
@@ -93,6 +110,38 @@ def test_the_order_of_day_and_month_is_never_guessed(read):
         fit("y ~ day", read(text, text=["day"]).astype({"day": str}))
     with pytest.raises(ValueError, match="line 3 has '2024-02-30'"):
         fit("y ~ day", read("day,y\n2024-01-01,1\n2024-02-30,2\n2024-03-01,4\n"))
+
+
+@pytest.mark.parametrize("form", ["%b-%d", "%y-%m-%d", "%y/%m/%d"])
+def test_a_day_is_not_taken_for_a_year(read, form):
+    days = pd.date_range("2024-01-10", periods=8, freq="3D")
+    with pytest.raises(ValueError, match=r"line 2 .* may be a day or a year"):
+        fit("y ~ day", read("day,y\n" + "".join(f"{day:{form}},1\n" for day in days)))
+
+
+def test_long_series_and_early_years(read):
+    months = pd.date_range("2001-01-01", "2024-12-01", freq="MS")
+    assert read("day,y\n" + "".join(f"{m:%b-%y},1\n" for m in months))["day"].tolist() == [*months]
+    assert read("day,y\n1700-01-01,1\n2250-01-01,2\n")["day"].dt.year.tolist() == [1700, 2250]
+
+
+@pytest.mark.parametrize(
+    ("cells", "bad"),
+    [
+        ([f"{n}*" if n % 4 == 0 else n for n in range(100, 140)], "100*"),
+        ([f"{n}.5 p" if n % 4 == 0 else n + 0.5 for n in range(40)], "0.5 p"),
+        (["<0.5", 1.5, 2.5, "<0.5", 7.1, 9], "<0.5"),
+        (["unknown", 20240101, 20240105, 20240301], "unknown"),
+    ],
+)
+def test_marked_numbers_are_no_factor(read, cells, bad):
+    with pytest.raises(ValueError, match=re.escape(f"line 2 has {bad!r} in column x")):
+        fit("y ~ x", read("x,y\n" + "".join(f"{cell},{n}\n" for n, cell in enumerate(cells))))
+
+
+def test_counts_with_an_open_end_are_a_factor(read):
+    rows = (f"{cell},{n}\n" for n, cell in enumerate([0, 1, 2, "3+"] * 5))
+    assert fit("y ~ x", read("x,y\n" + "".join(rows))).df_model == 3
 
 
 @pytest.mark.parametrize("marker", [".", ":", "--", "#DIV/0!"])

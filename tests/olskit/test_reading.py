@@ -96,6 +96,39 @@ def test_last_rows_with_only_a_name_are_rows(read):
     assert read("city,area\n07,80\nBonn,90\nOslo,\nSt Ives,\n").shape == (4, 2)
 
 
+@pytest.mark.parametrize(
+    "footnote",
+    [
+        "Source: ONS, 2020, table 3, page 9",
+        "Source: Census Bureau, 2020,,",
+        "\nNote: rounded, provisional, revised, in part, and late",
+        "\n1 Provisional figures\n2 Revised",
+        "* in euros",
+        "(4 rows)",
+        "```",
+        "\x1a",
+    ],
+)
+def test_footnotes_go_with_a_note(read, footnote):
+    with pytest.warns(olskit.DataNote, match="below the table"):
+        assert_frame_equal(read(TEXT + footnote), CLEAN)
+
+
+def test_a_row_is_no_footnote_for_its_label(read):
+    labels = ["Source: web", "Direct", "Mail", "Shop", "Source: radio"]
+    assert read("from,y\n" + "".join(f"{name},1\n" for name in labels))["from"].tolist() == labels
+    assert read("tag,y\n#a,1\n#b,2\n#c,3\n#d,\n")["tag"].tolist() == ["#a", "#b", "#c", "#d"]
+    with pytest.raises(ValueError, match="line 4 has 2 cells"):
+        read("region,x,y\nNorth,12.5,301\nSouth,14.1,422\nIsle of Man,13.2\n")
+
+
+def test_a_header_of_years_gets_a_note(read):
+    text = "region,2019,2020\nNorth,12.5,301\nSouth,14.1,422\n"
+    with pytest.warns(olskit.DataNote, match="took line 1 for a header, though it has 2019"):
+        assert read(text).shape == (2, 3)
+    assert read(text, header=False).shape == (3, 3)
+
+
 def test_an_empty_row_inside_the_table_is_reported(read):
     with pytest.warns(olskit.DataNote, match="empty line 3"):
         assert len(read("a,b\n1,2\n,\n3,5\n")) == 2
@@ -171,6 +204,10 @@ def test_options_settle_what_is_ambiguous(read):
         ("a,b\n5%,2\n0.07,3\n", "where other numbers are in %"),
         ("1,x,3\n4,5,6\n7,8,9\n", "line 1 .* a header or a row"),
         ("height,weight\n151,61,5\n160,70,5\n", "line 2 has 3 cells"),
+        ("name,price\nOak,250,000\nElm,310,500\n", "line 2 has 3 cells"),
+        ("x,y\n1.5,2,7\n2.5,4.1,8\n", "line 2 has 3 cells"),
+        ("1995,2000\n1200,1500\n850,1100\n", "a header or a row"),
+        ("Oak,1950\nElm,1200\nAsh,850\n", "a header or a row"),
         ("a,a\n1,2\n", "2 columns named 'a' on line 1"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
         (b"PK\x03\x04 torn", "cannot read the file"),

@@ -118,6 +118,11 @@ def test_a_series_that_doubles_keeps_its_last_row(read):
     assert len(read("cells\n" + "".join(f"{2**n}\n" for n in range(30)))) == 30
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_state_named_sd_below_one_row(read):
+    assert len(read("state,y\nND,3\nSD,5\nTX,9\nUT,4\n")) == 4
+
+
 def test_a_doubtful_row_stays_unless_told(read):
     text = f"shop,a,b\n{SALES}Total,60,17.5"
     with pytest.warns(olskit.DataNote, match="kept line 7, which may be a summary"):
@@ -127,3 +132,28 @@ def test_a_doubtful_row_stays_unless_told(read):
     assert len(olskit.read_table(FILES / "knees.csv", totals="drop")) == 60
     with pytest.raises(ValueError, match="totals must be"):
         read(text, totals=True)
+
+
+@pytest.mark.parametrize("label", ["Totale", "GrandTotal", "Insgesamt", "TOTAL_ALL", "TOTAL:"])
+def test_other_words_for_a_total(read, label):
+    assert len(read(f"shop,a,b\n{SALES}{label},55,17.5\nAverages,11,3.5")) == 5
+
+
+GROUPS = ["A,a,1.5,10\nA,b,2.7,31", "B,a,3.1,22\nB,b,5.2,41", "C,a,2.2,19"]
+SUBTOTALS = ["A,Total,4.2,41", "B,Total,8.3,63", "C,Total,2.2,19"]
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["below", "above"])
+def test_subtotals_with_a_group_of_one_row(read, step):
+    lines = [line for pair in zip(GROUPS, SUBTOTALS, strict=True) for line in pair[::step]]
+    assert read("\n".join(["g,t,x,y", *lines]))["y"].tolist() == [10, 31, 22, 41, 19]
+
+
+@pytest.mark.parametrize(
+    ("below", "lines"),
+    [("United States,c,12.5,104", "6"), ("Total,a,4.6,32\nTotal,b,7.9,72", "6, 7")],
+)
+def test_sums_that_the_rule_cannot_prove_stay_with_a_note(read, below, lines):
+    text = "\n".join(["g,t,x,y", *GROUPS[:2], below])
+    with pytest.warns(olskit.DataNote, match=f"kept line {lines}, which may be a summary"):
+        assert len(read(text)) == text.count("\n")
