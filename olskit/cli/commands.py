@@ -11,15 +11,17 @@ import pandas as pd
 from olskit.cli import output
 from olskit.cli.terminal import was_interrupted
 from olskit.files import check_writable, write_whole
-from olskit.messages import Note, counted, show
+from olskit.messages import Note, counted, folded, show
 from olskit.model_selection import Selection, formula_for, select
-from olskit.models import FittedModel, Results, load, ols, text_table
-from olskit.reading import read_with_notes
+from olskit.models import FittedModel, Results, load, ols, read_formula, text_table
+from olskit.reading import CODES_HINT, read_with_notes
 
 _STATISTICS = (
     "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type "
     "rsquared_kind"
 )
+_BINARY = (".xlsx", ".xls", ".pdf", ".docx", ".png")
+_IDLE_COLUMNS = 2  # that a printed table repeats, though the model does not use them
 
 
 class Answer(NamedTuple):
@@ -77,14 +79,7 @@ def _destinations(options: Namespace) -> tuple[Path | None, Path | None]:
     others, advice = (
         (data, ".html") if options.command == "report" else (page, ".csv, .json or .txt")
     )
-    if destination and (suffix := destination.suffix.lower()) in {
-        ".xlsx",
-        ".xls",
-        ".pdf",
-        ".docx",
-        ".png",
-        *others,
-    }:
+    if destination and (suffix := destination.suffix.lower()) in {*_BINARY, *others}:
         raise ValueError(
             f"{options.command} does not write {suffix} files: name the output {advice}"
         )
@@ -118,9 +113,22 @@ def _errors(options: Namespace) -> dict[str, Any]:
     return {"cov_type": options.cov or "nonrobust"}
 
 
+def _show(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> None:
+    """A note about a column that plays no part would only bury the others."""
+    used = set(map(folded, table)) - set(map(folded, getattr(options, "ignore", [])))
+    if options.formula:
+        try:
+            used = set(map(folded, read_formula(options.formula, table).columns))
+        except ValueError:
+            show(note for note in notes if note.column is None)  # they may explain a lost name
+            raise
+    used |= {folded(name) for name in (options.weights, options.cluster) if name}
+    show(note for note in notes if note.column is None or folded(note.column) in used)
+
+
 def _model(options: Namespace) -> Results:
     table, notes = _read(options, options.file, options.text)
-    show(notes)
+    _show(options, table, notes)
     return ols(options.formula, table, options.weights).fit(**_errors(options))
 
 
@@ -130,6 +138,7 @@ def _document(model: Results, alpha: float = 0.05) -> dict[str, Any]:
         "formula": model.formula,
         **{name: getattr(model, name) for name in _STATISTICS.split()},
         "rows_left_out": len(model.dropped),
+        "after_search": model.selective.description if model.selective else None,
         "coefficients": model.summary(alpha)
         .coefficients.set_axis(names, axis=1)
         .rename_axis("term"),
@@ -145,49 +154,50 @@ def _fit(options: Namespace) -> Answer:
     )
 
 
+def _new_rows(options: Namespace, model: FittedModel) -> tuple[pd.DataFrame, list[Any]]:
+    """The new file, and its own names for the model's inputs."""
+    kinds, inputs = model.encoder.kinds, model.encoder.formula.inputs
+    text = [name for name in inputs if kinds[name] == "text"]
+    new, notes = _read(options, options.new_file, text, is_new=True)
+    wanted = set(map(folded, inputs))
+    used = [name for name in new if folded(name) in wanted]
+    show(note for note in notes if note.column is None or note.column in used)
+    # Predictions are joined to other tables by such codes as 007, so those come back as typed.
+    if codes := [n.column for n in notes if n.hint == CODES_HINT and n.column not in used]:
+        new, _ = _read(options, options.new_file, text + codes, is_new=True)
+    return new, used
+
+
 def _predict(options: Namespace) -> Answer:
     if not options.formula and (options.cov or options.cluster):
         raise ValueError("a saved model has its own errors: --cov and --cluster go with a formula")
     model = _model(options) if options.formula else load(options.file)
-    kinds, inputs = model.encoder.kinds, model.encoder.formula.inputs
-    new, notes = _read(
-        options, options.new_file, [n for n in inputs if kinds[n] == "text"], is_new=True
-    )
-    show(note for note in notes if note.column is None or note.column in inputs)
-    weights = None if options.formula else options.weights
+    new, used = _new_rows(options, model)
+    weights, notes = None if options.formula else options.weights, []
     try:
         table = model.get_prediction(new, weights).summary_frame(options.alpha)
     except ValueError as error:
-        raise ValueError(f"{options.new_file}: {error}") from None
+        prefix = f"{options.new_file}: "
+        raise ValueError(prefix + str(error).removeprefix(prefix)) from None
     parts, flags = [table], model.flags(new)
     if (scale := model.log_scale) and not model.policy.own_units:
         own_units = model.get_prediction(new, weights, original_scale=True)
         parts.append(own_units.summary_frame(options.alpha).add_prefix(f"{scale.name}_"))
-        show(
-            [
-                Note(
-                    f"the columns {scale.name}_mean and so on undo the log, "
-                    "with a smearing correction"
-                )
-            ]
-        )
+        text = f"the columns {scale.name}_mean and so on undo the log, with a smearing correction"
+        notes.append(Note(text))
     if gaps := int((flags == "an input is missing").sum()):
-        show([Note(f"no prediction for {counted(gaps, 'row')} with a missing input")])
-    if model.policy.fences is None and (
-        guesses := int(((flags != "") & table["mean"].notna()).sum())
-    ):
-        show(
-            [
-                Note(
-                    f"flagged {counted(guesses, 'row')} outside the training data",
-                    "see the column flags",
-                )
-            ]
-        )
+        notes.append(Note(f"no prediction for {counted(gaps, 'row')} with a missing input"))
+    guesses = int(((flags != "") & table["mean"].notna()).sum())
+    if guesses and model.policy.fences is None:
+        text = f"flagged {counted(guesses, 'row')} outside the training data"
+        notes.append(Note(text, "see the column flags"))
+    show(notes)
     echo = new.rename(columns={name: f"{name} (input)" for name in (*table, "row", "flags")})
     table = pd.concat([part.reset_index(drop=True) for part in (echo, *parts, flags)], axis=1)
     table.index = new.index.rename("row")
-    return Answer(lambda: text_table(table), model, table, table)
+    idle = [j for j, name in enumerate(new) if name not in used][_IDLE_COLUMNS:]
+    shown = table.iloc[:, [j for j in range(table.shape[1]) if j not in idle]]
+    return Answer(lambda: text_table(shown), model, table, table)
 
 
 def _formula(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> str:
@@ -203,10 +213,10 @@ def _formula(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> str:
 
 
 def _search(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> Selection:
-    names = ("max_size", "keep", "weights", "seed", "time_limit")
+    names = ("min_size", "max_size", "keep", "weights", "seed", "time_limit")
     settings = {name: getattr(options, name) for name in names} | _errors(options)
     formula = _formula(options, table, notes)
-    show(notes)
+    _show(options, table, notes)
     return select(formula, table, options.method, options.criterion, **settings)
 
 
@@ -215,15 +225,11 @@ def _select(options: Namespace) -> Answer:
     sizes = chosen.table.assign(chosen=chosen.table.index == chosen.size)
     names = ("terms", "criterion", "method", "proven", "gap", "criterion_gap")
     document = {name: getattr(chosen, name) for name in names}
-    document |= {"model": _document(chosen.model), "sizes": sizes}
     table = sizes.assign(terms=sizes["terms"].map(" + ".join))
-    return Answer(
-        lambda: f"{chosen}\n\n{chosen.model.summary()}",
-        chosen.model,
-        table,
-        document,
-        chosen.interrupted,
-    )
+    if chosen.interrupted:  # whoever pressed Ctrl-C will not wait for p-values
+        return Answer(chosen.__str__, chosen.model, table, document | {"sizes": sizes}, True)
+    document |= {"model": _document(chosen.model), "sizes": sizes}
+    return Answer(lambda: f"{chosen}\n\n{chosen.model.summary()}", chosen.model, table, document)
 
 
 def _report(options: Namespace) -> Answer:
@@ -231,10 +237,10 @@ def _report(options: Namespace) -> Answer:
 
     table, notes = _read(options, options.file, options.text)
     if options.formula and not options.search:
-        if options.keep or options.max_size is not None:
-            raise ValueError("with a formula, --keep and --max-size need --search")
+        if options.keep or options.min_size or options.max_size is not None:
+            raise ValueError("with a formula, --keep, --min-size and --max-size need --search")
         formula = _formula(options, table, notes)
-        show(notes)
+        _show(options, table, notes)
         model = ols(formula, table, options.weights).fit(**_errors(options))
         analysis: Results | Selection = model
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olskit.formula import check_cells, column_of, quoted
+from olskit.formula import check_cells, column_of, quoted, with_its_kind
 from olskit.messages import Note, find_column
 
 _MAX_LEVELS = 60
@@ -80,11 +80,12 @@ def _objection(name: str, column: pd.Series, is_alone: bool) -> str | None:
     if distinct < 2:
         return "it is constant" if distinct else "it is empty"
     if len(values) < len(column) / 2:
-        return f"{1 - len(values) / len(column):.0%} of it is missing"
+        return f"{min(1 - len(values) / len(column), 0.99):.0%} of it is missing"
+    # Whole numbers too long for any integer type can only be identifiers.
+    if not _IDENTIFIER.search(name) and pd.api.types.infer_dtype(values) != "integer":
+        values = with_its_kind(values, [])  # the fit gives the note
     if values.dtype.kind in "mM":
         return None
-    if values.dtype.kind == "O" and not _IDENTIFIER.search(name):
-        check_cells(values)
     if values.dtype.kind in "iuf":
         return (
             "it looks like an identifier"
@@ -110,4 +111,5 @@ def _is_identifier(name: str, values: pd.Series, distinct: int) -> bool:
     if _SERIAL.search(name):
         return bool(many or span < 1.2)
     counts_rows = many and values.is_monotonic_increasing and span < 1.5
-    return bool(counts_rows or (_COUNTER.search(name) and span < 1.2))
+    is_long = many and values.min() >= 1e7
+    return bool(counts_rows or (_COUNTER.search(name) and (span < 1.2 or is_long)))

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import warnings
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -92,9 +93,71 @@ def test_select_sets_columns_aside_and_says_so(run):
 def test_a_count_is_not_an_identifier_for_a_word_in_its_name(sales, rng):
     counts = {name: rng.integers(9, size=120) for name in ("phone_calls", "postal staff")}
     codes = {name: rng.permutation(9000)[:120] for name in ("Customer No", "Phone", "zip_code")}
-    with pytest.warns(olskit.DataNote, match="identifier"):
-        formula = formula_for(sales[["price"]].assign(**counts, **codes), "price")
+    codes["PID"], notes = rng.permutation(9000)[:120] + 526_301_100, []
+    formula = formula_for(sales[["price"]].assign(**counts, **codes), "price", notes)
     assert formula == "price ~ phone_calls + `postal staff`"
+    assert [note.column for note in notes if "identifier" in note.text] == list(codes)
+
+
+@pytest.mark.parametrize("convert", [lambda days: days.date, lambda days: days.astype(str)])
+def test_a_parquet_files_dates_and_decimals_are_offered(run, sales, convert):
+    day = convert(pd.date_range("2024-01-01", periods=120))
+    exact, price = sales["area"].astype(str).map(Decimal), sales["price"] + 5 * np.arange(120)
+    pd.DataFrame({"day": day, "area": exact, "price": price}).to_parquet("sales.parquet")
+    found = json.loads(run("select", "sales.parquet", "--target", "price", "--format", "json").out)
+    slopes = {row["term"]: row["coef"] for row in found["model"]["coefficients"]}
+    assert (slopes["day"], slopes["area"]) == pytest.approx((5, 3), abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        (["--cov", "HC3"], {"cov_type": "HC3"}),
+        (["--cluster", "Street"], {"cov_type": "cluster", "cov_kwds": {"groups": "street"}}),
+        (["--method", "stepwise"], {"method": "stepwise"}),
+        (["--min-size", "3"], {"min_size": 3}),
+    ],
+)
+def test_select_passes_its_options_on(run, sales, arguments, options):
+    (table := sales.assign(street=np.arange(120) % 15)).to_csv("sales.csv", index=False)
+    formula = "price ~ area + city + noise"
+    found = json.loads(run("select", "sales.csv", formula, *arguments, "--format", "json").out)
+    expected, model = olskit.select(formula, table, **options).model, found["model"]
+    assert found["terms"] == ["area", "city", "noise"][: options.get("min_size", 2)]
+    assert found["method"] == options.get("method", "exact")
+    assert model["cov_type"] == options.get("cov_type", "nonrobust")
+    assert "allow for the search" in model["after_search"]
+    assert_allclose([row["std_err"] for row in model["coefficients"]], expected.bse)
+    assert_allclose([row["p_value"] for row in model["coefficients"]], expected.pvalues)
+
+
+def test_notes_are_about_the_columns_in_use(run):
+    Path("few.csv").write_text("code,x,y\n007,$1,2\n008,$2,3\n010,$3,5\n011,$4,4\n")
+    for command in ("fit", "select"):
+        err = run(command, "few.csv", "y ~ X").err
+        assert ("'$1' is 1" in err, "007" in err) == (True, False)
+    assert "007" not in run("select", "few.csv", "--target", "y", "--ignore", "code").err
+
+
+def test_predict_flags_rows_and_keeps_their_codes(run):
+    Path("new.csv").write_text(
+        "ref,b,c,area,city\n007,1,2,90,Oslo\n008,1,2,900,Oslo\n009,1,2,,07\n"
+    )
+    arguments = ("predict", "sales.csv", "price ~ area + city", "new.csv")
+    out, err = run(*arguments, "--format", "json")
+    assert [(row["ref"], row["c"], row["flags"]) for row in json.loads(out)] == [
+        ("007", 2, ""),
+        ("008", 2, "area is outside the data"),
+        ("009", 2, "an input is missing"),
+    ]
+    assert "flagged 1 row outside the training data" in err
+    assert run(*arguments).out.split()[:6] == ["row", "ref", "b", "area", "city", "mean"]
+
+
+def test_a_bad_cell_in_the_new_file_is_named_once(run):
+    Path("new.csv").write_text("area\n50.5\n60\nask\n70\n")
+    with pytest.raises(SystemExit, match=r"error: new\.csv: line 4 has 'ask'"):
+        run("predict", "sales.csv", "price ~ area", "new.csv")
 
 
 def test_scattered_gaps_do_not_wipe_out_the_rows(run, sales, rng):
@@ -147,6 +210,8 @@ def test_intervals_do_not_depend_on_the_unit_of_the_weights(run, sales):
         (["report", "sales.csv", "price ~ area", "-o", "a.PDF"], "name the output .html"),
         (["fit", "sales.csv", "price ($) ~ area"], "symbols in `backticks`"),
         (["select", "sales.csv"], "either --target"),
+        (["select", "sales.csv", "price ~ area", "--min-size", "2"], "min_size is 2"),
+        (["report", "sales.csv", "price ~ area", "--min-size", "1"], "need --search"),
         (["report", "sales.csv", "--target", "cost"], "no column 'cost'"),
     ],
 )
