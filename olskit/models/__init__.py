@@ -2,6 +2,7 @@
 
 from linalg import RankWarning
 from olskit.models.anova import anova_lm, compare
+from olskit.models.assumptions import Check
 from olskit.models.design import Design, read_formula
 from olskit.models.diagnostics import variance_inflation_factor
 from olskit.models.document import Policy
@@ -16,7 +17,7 @@ from olskit.models.tables import as_frame, per_row, snapshot
 from olskit.models.text import html_notes, html_table, text_notes, text_table
 
 __all__ = [
-    "BASELINE", "OLS", "WLS", "Design", "FittedModel", "Input", "LogScale", "Policy",
+    "BASELINE", "OLS", "WLS", "Check", "Design", "FittedModel", "Input", "LogScale", "Policy",
     "RankWarning", "Results", "SelectiveTests", "add_constant", "anova_lm", "as_frame",
     "as_numbers", "clustered", "compare", "error_table", "fit_design", "html_notes", "html_table",
     "load", "log_scale", "ols", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
