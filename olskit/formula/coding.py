@@ -109,7 +109,8 @@ class Encoder:
             usable &= ~pd.isna(columns[name].array)
         for name, column in columns.items():
             table[name] = column = own_rows(column, usable)
-            if self.kinds[name] == "date":
+            # Levels that are dates were learned in their own time zone.
+            if self.kinds[name] == "date" and not (name in labels and column.dtype.kind == "M"):
                 table[name] = as_dates(column)
             elif self.kinds[name] == "number" and name not in labels:
                 check_cells(column)

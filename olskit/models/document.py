@@ -1,6 +1,8 @@
 """A fitted model as plain data, and back. docs/saved-models.md describes the format."""
 
+import json
 import math
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +83,15 @@ def model_document(model: Any, statistics: dict[str, Any]) -> dict[str, Any]:
         "statistics": statistics,
         "notes": [note.text for note in model.notes],
     }
-    return _plain(document)
+    document = _plain(document)
+    return document | {"checksum": checksum(document)}
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Of the values alone, so that it survives a tool that indents, sorts, or writes 1.0 as 1."""
+    content = json.dumps({key: value for key, value in document.items() if key != "checksum"})
+    values = json.loads(content, parse_int=float, parse_float=lambda text: float(text) + 0.0)
+    return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
 
 
 def model_fields(document: dict[str, Any]) -> dict[str, Any]:
