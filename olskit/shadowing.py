@@ -18,10 +18,7 @@ def check_not_shadowed(name: str) -> None:
 
 
 def _in_the_way(name: str) -> str:
-    spec = find_spec(name)
-    if (
-        not (spec and spec.origin)
-        or Path(spec.origin).resolve().parents[1] == Path(__file__).resolve().parents[1]
-    ):
+    spec, own = find_spec(name), Path(__file__).parents[1] / name
+    if not (spec and spec.origin) or Path(spec.origin).parent.resolve() == own.resolve():
         return ""
     return f"{spec.origin} is in the way of olskit's own package `{name}`: rename it"
