@@ -4,10 +4,10 @@ BIN := .venv/bin
 .PHONY: homework submission test lint
 
 homework: .venv/.run
-	$(BIN)/python housing.py
+	$(BIN)/python housing.py $(FILES)
 
 submission: .venv/.run
-	$(BIN)/python submission.py
+	$(BIN)/python submission.py $(FILES)
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -n 2

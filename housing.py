@@ -30,7 +30,7 @@ Discovery = tuple[Model, float, list[int]]  # a model, its R² and its columns
 TOWN, TRACT, ZN, RM, AGE, LSTAT, MEDV = 0, 1, 5, 9, 10, 15, 16
 FIGURES = Path("figures")
 K_LABEL = "K (number of variables)"
-R2_LABEL = "R² (share of the variance of MEDV explained)"
+R2_LABEL = "R² (share of variance explained)"
 
 
 # Task 1: one variable
@@ -220,10 +220,11 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
     else:
         paragraph("Forward selection finds the best subset at every K.")
     if coded := [K for K in best if {TOWN, TRACT} & set(best[K][2])]:
+        codes = [x for x in best[coded[0]][2] if x in (TOWN, TRACT)]
         paragraph(
-            f"At K = {coded[0]} the model first takes in {names[TOWN]} or {names[TRACT]} (columns "
-            f"{TOWN} and {TRACT}). Those are codes, not amounts: they help only because nearby "
-            "places have nearby numbers, and their slopes mean nothing."
+            f"At K = {coded[0]} the model takes in {listed(codes, names)}. {names[TOWN]} and "
+            f"{names[TRACT]} (columns {TOWN} and {TRACT}) are codes, not amounts: they help only "
+            "because nearby places have nearby numbers, and their slopes mean nothing."
         )
     answer(
         "Which method was used, and which other could be?",
@@ -248,9 +249,9 @@ def task4(data: np.ndarray, names: list[str]) -> tuple[dict[int, Discovery], int
         "Which simple model explains most of the data?",
         f"{listed(best[simple][2], names)}. Of the models above, this is the smallest with 95% of "
         f"the highest training R² ({best[simple][1]:.3f} of {top:.3f}). A search favours "
-        "variables that look strong by luck, so the p-values and intervals below count only the "
-        "values at which "
-        "it would still have chosen this model.",
+        "variables that look strong by luck, so ordinary p-values would be too small. Those below "
+        "allow for that: each estimate is compared only with the outcomes in which the search "
+        f"would still have picked these {simple} variables. An interval can therefore be lopsided.",
     )
     printCoefficients(selection.Inference(found, size=simple), names)
     return best, simple
@@ -348,7 +349,8 @@ def heading(title: str) -> None:
 
 
 def paragraph(text: str) -> None:
-    print(textwrap.fill(text, 92, initial_indent="  ", subsequent_indent="  "))
+    glued = text.replace(" = ", "\0=\0")  # so that no line ends inside "K = 2"
+    print(textwrap.fill(glued, 92, initial_indent="  ", subsequent_indent="  ").replace("\0", " "))
 
 
 def answer(question: str, text: str) -> None:

@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-FILES = ("housing.py", "pyproject.toml", "Makefile", "LICENSE")
+FILES = ("housing.py", "submission.py", "pyproject.toml", "Makefile", "LICENSE")
 FOLDERS = ("linalg", "selection", "plots", "olskit", "data")
 README = """# Boston house prices
 
@@ -22,7 +22,7 @@ housing.py is the homework, answers.txt its output, and figures/ its plots. To r
 
 
 def main() -> None:
-    authors = (ROOT / "housing.py").read_text(encoding="utf-8").partition("\n")[0]
+    authors = (ROOT / "housing.py").read_text(encoding="utf-8-sig").partition("\n")[0]
     if "write your names" in authors or not authors.removeprefix("# Authors:").strip():
         sys.exit("submission: error: put your names on the first line of housing.py")
     given = [Path(name).resolve() for name in sys.argv[1:]]
@@ -33,7 +33,7 @@ def main() -> None:
             sys.exit(run.returncode)
         contents = {name: ROOT / name for name in FILES}
         for path in sorted(path for name in FOLDERS for path in (ROOT / name).rglob("*.*")):
-            if "__pycache__" not in path.parts:
+            if path.is_file() and not path.name.startswith(".") and "__pycache__" not in path.parts:
                 contents[path.relative_to(ROOT).as_posix()] = path
         contents |= {f"figures/{path.name}": path for path in Path(folder).glob("figures/*")}
         own = {

@@ -54,7 +54,11 @@ def test_numbers_out_of_range(training, number):
         housing.singleVariable(training, number, 16)
 
 
-def test_go_reads_each_file_once(monkeypatch, capsys):
+def test_go_reads_each_file_once_and_searches_once(monkeypatch, capsys):
+    calls, search = [], selection.best_subsets
+    monkeypatch.setattr(
+        selection, "best_subsets", lambda *a, **k: calls.append(k) or search(*a, **k)
+    )
     opened, original = [], Path.open
     monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(a[0]) or original(*a, **k))
     housing.go(boston.TRAINING_FILE, boston.TEST_FILE)
@@ -65,7 +69,15 @@ def test_go_reads_each_file_once(monkeypatch, capsys):
     output = capsys.readouterr().out
     for expected in ("0.549243", "0.514835", "0.734926  0.755351", "0.701291  0.693886*", "Task 5"):
         assert expected in output
+    for expected in (
+        "closest to the line for LSTAT, which explains 55%",
+        "One could also use forward selection",
+        "At K = 11 the model takes in TRACT. TOWN and TRACT (columns 0 and 1) are codes",
+        "the search would still have picked these 5 variables",
+    ):
+        assert expected in " ".join(output.split())
     assert len(list(Path("figures").glob("*.png"))) == 5
+    assert len(calls) == 1
 
 
 @pytest.mark.filterwarnings("ignore::olskit.DataNote")
