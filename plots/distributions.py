@@ -1,10 +1,11 @@
 """How values are spread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from matplotlib import cbook
+from matplotlib import cbook, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -53,25 +54,33 @@ def box(
 ) -> Figure:
     """Quartiles, whiskers within 1.5 times their range, and the points beyond."""
     ax, samples = _grouped(values, groups, name, group_name, ax)
+    if not samples:
+        return figure_of(ax)
     boxes = cbook.boxplot_stats(samples)
     for stats in boxes:
         outliers = stats["fliers"] = np.unique(stats["fliers"])
         if len(outliers) > _MAX_OUTLIERS:  # keep one in each sliver of the axis
             slivers = np.round((outliers - outliers[0]) / np.ptp(outliers) * _MAX_OUTLIERS)
             stats["fliers"] = outliers[np.unique(slivers, return_index=True)[1]]
-    ax.bxp(
-        boxes,
-        range(len(boxes)),
-        widths=0.55,
-        orientation="horizontal",
-        manage_ticks=False,
-        patch_artist=True,
-        showcaps=False,
-        boxprops={"facecolor": (BLUE, 0.35), "edgecolor": BLUE},
-        whiskerprops={"color": BLUE},
-        medianprops={"color": ORANGE, "linewidth": 2},
-        flierprops={"markersize": 3, "markerfacecolor": GREY, "markeredgewidth": 0, "alpha": 0.6},
-    )
+    with _backend_left_open():
+        ax.bxp(
+            boxes,
+            range(len(boxes)),
+            widths=0.55,
+            orientation="horizontal",
+            manage_ticks=False,
+            patch_artist=True,
+            showcaps=False,
+            boxprops={"facecolor": (BLUE, 0.35), "edgecolor": BLUE},
+            whiskerprops={"color": BLUE},
+            medianprops={"color": ORANGE, "linewidth": 2},
+            flierprops={
+                "markersize": 3,
+                "markerfacecolor": GREY,
+                "markeredgewidth": 0,
+                "alpha": 0.6,
+            },
+        )
     return figure_of(ax)
 
 
@@ -85,6 +94,8 @@ def violin(
 ) -> Figure:
     """A smoothed density for each group, with its quartiles."""
     ax, samples = _grouped(values, groups, name, group_name, ax)
+    if not samples:
+        return figure_of(ax)
     # Evenly spaced quantiles have the same shape as a million rows, and are quick to smooth.
     samples = [np.quantile(s, np.linspace(0, 1, 2000)) if len(s) > 2000 else s for s in samples]
     parts: Any = ax.violinplot(
@@ -94,8 +105,19 @@ def violin(
     for body in parts["bodies"]:
         body.set(facecolor=BLUE, alpha=0.35)
     parts["cquantiles"].set(color=BLUE)
-    parts["cmedians"].set(color=ORANGE, linewidth=2)
+    parts["cmedians"].set(color=ORANGE, linewidth=2, zorder=3)  # it may equal a quartile
     return figure_of(ax)
+
+
+@contextmanager
+def _backend_left_open() -> Iterator[None]:
+    """`bxp` reads every setting, and reading an unset backend starts pyplot and its windows."""
+    backend = rcParams._get("backend")  # matplotlib documents these two as stable
+    rcParams._set("backend", backend if isinstance(backend, str) else "agg")
+    try:
+        yield
+    finally:
+        rcParams._set("backend", backend)
 
 
 def _name_of(values: object, default: str = "value") -> str:

@@ -1,4 +1,5 @@
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from statsmodels.nonparametric.smoothers_lowess import lowess as their_lowess
 import olskit
 import plots
 from plots.residuals import lowess
+from tests.naive import python
 
 NAME = r"_cost in $ or $\frac"  # not valid as matplotlib's mathematics
 VALUES = np.random.default_rng(0).normal(size=50)
@@ -22,6 +24,13 @@ FIGURES = {
     "criterion": lambda ax: plots.criterion_by_size([1, 2], [5, 4], 2, name=NAME, ax=ax),
     "terms": lambda ax: plots.terms_by_size([0, 1], [NAME], [[0], [1]], 1, ax=ax),
 }
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):  # which keeps every figure, once imported
+        pyplot.close("all")
 
 
 def texts(figure):
@@ -65,3 +74,29 @@ def test_many_rows_make_few_marks(rng):
 
 def test_large_values_get_short_labels():
     assert "200k" in texts(plots.actual_vs_predicted([0, 4e5], [0, 4e5]))
+
+
+def test_boxes_and_violins_mark_each_groups_quartiles():
+    values, groups = [1, 2, 3, 4, 5, 100, 7, np.nan], list("bbbbbbaa")
+    ax = plots.box(values, groups).axes[0]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b"]
+    assert [tuple(box.get_path().get_extents().intervalx) for box in ax.patches] == [
+        (7, 7),
+        (2.25, 4.75),
+    ]
+    assert [100] in [list(line.get_xdata()) for line in ax.lines]
+    marks = plots.violin(values, groups).axes[0].collections[2:]
+    assert sorted([ends[0, 0] for ends in lines.get_segments()] for lines in marks) == [
+        [7, 3.5],
+        [7, 7, 2.25, 4.75],
+    ]
+
+
+@pytest.mark.parametrize("draw", [plots.box, plots.violin])
+def test_no_values_give_empty_axes(draw):
+    assert not draw([np.nan]).axes[0].has_data()
+
+
+def test_a_box_plot_does_not_start_pyplot():
+    code = "import sys, plots; plots.box([1, 2, 3]); print('matplotlib.pyplot' in sys.modules)"
+    assert python("-c", code).stdout == "False\n"
