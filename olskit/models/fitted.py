@@ -41,6 +41,13 @@ def _statistic(name: str) -> Any:
     return property(lambda self: self._statistic(name), doc=f"`linalg.Fit.{name}`")
 
 
+def _needs_rows(name: str) -> Any:
+    def refuse(self: object) -> None:
+        raise AttributeError(f"{name} needs the fitted rows, which a saved model does not hold")
+
+    return property(refuse)
+
+
 class FittedModel:
     """What `load` returns. A model that was fitted here, `Results`, has its rows too."""
 
@@ -68,6 +75,10 @@ class FittedModel:
     )
     fvalue, f_pvalue = map(_statistic, ("fvalue", "f_pvalue"))
     llf, aic, aicc, bic = map(_statistic, ("llf", "aic", "aicc", "bic"))
+    resid, fittedvalues, plot, vif = map(_needs_rows, ("resid", "fittedvalues", "plot", "vif"))
+    gvif, get_influence, check_assumptions = map(
+        _needs_rows, ("gvif", "get_influence", "check_assumptions")
+    )
 
     def __init__(self, **fields: Any) -> None:
         vars(self).update(fields)

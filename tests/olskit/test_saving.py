@@ -147,6 +147,12 @@ def test_a_chosen_model_keeps_its_allowance_for_the_search(options):
         loaded.f_test("x = z")
 
 
+@pytest.mark.parametrize("name", ["resid", "plot", "get_influence"])
+def test_what_needs_the_rows_says_so(name):
+    with pytest.raises(AttributeError, match=f"{name} needs the fitted rows"):
+        getattr(reopened(olskit.ols("y ~ x", TRAINING).fit()), name)
+
+
 @pytest.mark.parametrize("rows", [100, 20_000])
 def test_the_file_is_small_and_holds_no_rows(rows):
     table = sales(rows, 2).rename(index="customer {}".format)
