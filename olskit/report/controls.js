@@ -28,7 +28,14 @@ function levelsOf(input, index) {
   return own && (own.some((level) => label(level) === label(start[index] ?? null)) ? own : [...own, start[index]]);
 }
 
-const asText = (input, value) => (isDate(input) ? new Date(Math.floor(value) * DAY).toISOString().slice(0, 10) : String(+value.toPrecision(15)));
+// Short enough for its box, if that loses next to nothing of the input's spread.
+function asText(input, value) {
+  if (isDate(input)) return new Date(Math.floor(value) * DAY).toISOString().slice(0, 10);
+  const full = String(+value.toPrecision(15));
+  if (full.length <= 12 || input.whole) return full;
+  const spread = input.quantiles[4] - input.quantiles[1];
+  return String(+value.toPrecision(FUNCTIONS.clip(4 + Math.ceil(Math.log10(Math.abs(value) / spread)), 4, 15)));
+}
 
 // A comma is a decimal mark, unless it can only group thousands. 1,234 could be either.
 function parse(input, typed) {
@@ -43,7 +50,9 @@ function parse(input, typed) {
 function valueOf(input, index) {
   const levels = levelsOf(input, index);
   if (levels) return levels[entries[index]];
-  return entries[index] === asText(input, start[index]) ? start[index] : parse(input, entries[index]);
+  // The start and the ends keep the digits that their box leaves off.
+  const exact = [start[index], input.quantiles[0], input.quantiles.at(-1)];
+  return exact.find((value) => value !== null && asText(input, value) === entries[index]) ?? parse(input, entries[index]);
 }
 
 function menu(input, index) {
@@ -148,7 +157,7 @@ function uncover(control) {
 }
 
 function build(saved) {
-  entries = saved ?? model.inputs.map((input, j) => levelsOf(input, j)?.findIndex((level) => label(level) === label(start[j])) ?? asText(input, start[j]));
+  entries = saved ?? model.inputs.map((input, j) => levelsOf(input, j)?.findIndex((level) => label(level) === label(start[j])) ?? (start[j] === null ? "" : asText(input, start[j])));
   const controls = model.inputs.map((input, index) => {
     const name = element("label", { htmlFor: `input-${index}` }, String(input.name));
     return element("div", { className: "control" }, name, ...(levelsOf(input, index) ? menu : slider)(input, index));

@@ -36,6 +36,7 @@ class Effect:
     partners: list[Input]  # that it interacts with
     is_curved: bool
     sentences: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on how far the sentences reach
     bars: list[tuple[str, float, float, float]] = field(default_factory=list)  # in the outcome
     pvalue: float = math.nan
     verdict: str = UNKNOWN
@@ -64,6 +65,11 @@ def find_effects(model: Results, start: dict[Any, Any]) -> list[Effect]:
     return effects
 
 
+def enough_rows(commonest: int) -> int:
+    """For a level to be judged. A small, balanced experiment gets by with three."""
+    return min(_LEAST_ROWS, max(commonest // 2, 3))
+
+
 def level_counts(model: Results, each: Input) -> dict[Any, int]:
     counts = model.design.table[each.name].value_counts(dropna=False)
     pairs = zip(counts.index, counts.tolist(), strict=True)
@@ -79,7 +85,7 @@ def _effect(model: Results, each: Input, start: dict[Any, Any]) -> Effect:
     is_levels = not each.quantiles or bool(each.levels)
     straight = all(f.kind in ("column", "fill", "missing", "center", "scale") for f in factors)
     effect = Effect(each, partners, not (is_levels or straight))
-    comparisons, rare = _by_level(model, each) if is_levels else (_by_amount(model, effect), [])
+    comparisons, rare = _by_level(model, each) if is_levels else _by_amount(model, effect, start)
     claims = _claims(
         model, [(start | {name: c.before}, start | {name: c.after}) for c in comparisons]
     )
@@ -98,10 +104,12 @@ def _effect(model: Results, each: Input, start: dict[Any, Any]) -> Effect:
             )
             middle, low, high = (words.in_outcome(model, value) for value in (amount, lower, upper))
             effect.bars.append((comparison.label, middle, low, high))
-    effect.sentences += rare
+    effect.remarks += rare
+    if effect.is_curved and comparisons:
+        effect.remarks.append("The effect is not a straight line, so other stretches differ.")
     if partners and comparisons:
         held = [f"{i.name} is {words.values_of(model, i.name, start[i.name])[0]}" for i in partners]
-        effect.sentences.append(f"That is where {series(held)}; it differs elsewhere.")
+        effect.remarks.append(f"That is where {series(held)}; it may differ elsewhere.")
     if not comparisons:
         effect.verdict = TOO_FEW
     elif rare and len(comparisons) < _MOST_LEVELS and not partners:  # no lone row may decide
@@ -125,8 +133,8 @@ def _claims(model: Results, pairs: list[tuple[dict[Any, Any], ...]]) -> linalg.C
 
 def _by_level(model: Results, each: Input) -> tuple[list[Comparison], list[str]]:
     """Each level against the commonest; and sentences on those that are left out."""
-    (usual, _), *others = level_counts(model, each).items()
-    least, name, levels = _LEAST_ROWS, each.name, None
+    (usual, commonest), *others = level_counts(model, each).items()
+    least, name, levels = enough_rows(commonest), each.name, None
     if each.factor is not None:
         levels = model.encoder.levels[model.encoder.formula.factors[each.factor]]
     pooled = (
@@ -156,12 +164,19 @@ def _by_level(model: Results, each: Input) -> tuple[list[Comparison], list[str]]
     return comparisons, remarks
 
 
-def _by_amount(model: Results, effect: Effect) -> list[Comparison]:
+def _by_amount(
+    model: Results, effect: Effect, start: dict[Any, Any]
+) -> tuple[list[Comparison], list[str]]:
     each = effect.input
     name, (least, first, low, high, last, most) = each.name, each.quantiles or []
-    low, high = next(
-        ends for ends in ((low, high), (first, last), (least, most)) if ends[0] < ends[1]
-    )
+    commonest, *others = level_counts(model, each).values()
+    if sum(others) < enough_rows(commonest):
+        differing = counted(sum(others), "row")
+        return [], [f"There are too few rows to tell: {name} is the same in all but {differing}."]
+    # The middle half of the rows, unless nothing happens there, as short of a threshold.
+    stretches = [(a, b) for a, b in ((low, high), (first, last), (least, most)) if a < b]
+    moves = _claims(model, [(start | {name: a}, start | {name: b}) for a, b in stretches]).misses
+    low, high = stretches[(np.abs(moves) > 0).argmax()] if stretches else (least, least + 1)
     ends = words.values_of(model, name, low, high)
     comparisons = [
         Comparison(
@@ -172,12 +187,10 @@ def _by_amount(model: Results, effect: Effect) -> list[Comparison]:
         )
     ]
     if not effect.is_curved:
-        step = 10.0 ** math.floor(math.log10(2 * (high - low)))
-        amount = (
-            counted(int(step), "day") + " later"
-            if model.encoder.kinds[name] == "date" and step >= 1
-            else f"higher by {words.number(step)}"
-        )
+        step = 10.0 ** math.floor(math.log10(min(2 * (high - low), most - least or 1)))
+        way = {"date": "later", "duration": "longer"}.get(model.encoder.kinds[name])
+        size = words.number(step)
+        amount = f"{size} day{'s' * (step != 1)} {way}" if way else f"higher by {size}"
         opening = f"With {name} {amount}"
         comparisons = [Comparison(f"{name} {amount}", opening, low, low + step)]
     if model.design.table[name].isna().sum() >= _LEAST_ROWS and any(
@@ -189,4 +202,4 @@ def _by_amount(model: Results, effect: Effect) -> list[Comparison]:
                 f"{name}: missing", f"Where {name} is missing and not typical", each.typical, None
             )
         )
-    return comparisons
+    return comparisons, []

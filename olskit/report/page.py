@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import linalg
 from olskit.drawing import plots
+from olskit.formula import as_shown
 from olskit.messages import Note, counted, folded, p_value, series, show
 from olskit.model_selection import (
     LABELS,
@@ -18,10 +19,10 @@ from olskit.model_selection import (
     score,
     training_means,
 )
-from olskit.models import Results
+from olskit.models import Check, Results
 from olskit.report import words
-from olskit.report.effects import HOLDS, find_effects, starting_row
-from olskit.report.pictures import effect_curves, effects_chart, new_axes, picture
+from olskit.report.effects import HOLDS, TOO_FEW, UNKNOWN, enough_rows, find_effects, starting_row
+from olskit.report.pictures import effect_curves, effects_chart, height_for, new_axes, picture
 
 MAX_COEFFICIENTS = 1000
 _MIN_ROWS = 5
@@ -39,7 +40,6 @@ _PAGES.filters |= {
     "listing": series,
     "p_value": p_value,
 }
-_PAGES.globals["span"] = words.span
 
 
 def render_report(
@@ -75,8 +75,8 @@ def render_report(
         outcome=model.outcome,
         source=source,
         model=model,
-        notes=[note.text for note in made if note.column not in data.columns],
-        data=_describe(model, chosen, data, made),
+        notes=[words.remark(note, source) for note in made if note.column not in data.columns],
+        data=_describe(model, chosen, data, made, source),
         search=chosen and _search(chosen),
         effects=_effects(model, start),
         equation=_equation(model),
@@ -88,13 +88,13 @@ def render_report(
 
 
 def _describe(
-    model: Results, chosen: Selection | None, data: pd.DataFrame, notes: list[Note]
+    model: Results, chosen: Selection | None, data: pd.DataFrame, notes: list[Note], source: str
 ) -> dict[str, Any]:
     formula, columns = model.design.formula, []
     fates = dict.fromkeys(formula.response.expression.columns, "The outcome.")
     fates |= {name: "In the model." for name in formula.inputs if name not in fates}
     fates |= {
-        name: "Offered, but it did not earn a place."
+        name: "Offered to the search, which left it out."
         for name in (chosen.offered if chosen else ())
         if name not in fates
     }
@@ -103,26 +103,32 @@ def _describe(
         for name in data
         if model.weights_column and folded(name) == folded(model.weights_column)
     }
+    if model.clusters is not None:
+        for name, column in data.iloc[model.design.positions].items():
+            if np.array_equal(pd.factorize(column)[0], model.clusters):
+                fates[name] = f"{fates.get(name, '')} It tells the clusters apart.".lstrip()
     order = {name: place for place, name in enumerate(fates)}
     for name, column in sorted(data.items(), key=lambda item: order.get(item[0], len(order))):
         values = column.iloc[model.design.positions].dropna()
         if values.empty:
             typical = spread = "–"
         elif values.dtype.kind in "iuf":
+            # There is no year 1940.5.
+            median = values.quantile(0.5, "lower" if (values % 1 == 0).all() else "linear")
             typical, low, high = words.apart(
-                *map(float, (values.median(), values.min(), values.max())), digits=4
+                *map(float, (median, values.min(), values.max())), digits=4
             )
             spread = f"{low} to {high}"
         elif values.dtype.kind == "M":
-            typical, spread = f"{values.median():%F}", f"{values.min():%F} to {values.max():%F}"
+            typical = f"{values.quantile(0.5, 'lower'):%F}"
+            spread = f"{values.min():%F} to {values.max():%F}"
         else:
             counts = values.value_counts()
-            typical, spread = (
-                str(counts.index[0])[:40],
-                counted((counts > 0).sum(), "different value"),
-            )
-        remarks = [note.text for note in notes if note.column == name]
-        fate = fates.get(name, "Not used." if remarks else "Not in the formula.")
+            typical, spread = str(counts.index[0]), counted((counts > 0).sum(), "value")
+            typical = typical if len(typical) <= 60 else typical[:59] + "…"
+        remarks = [words.remark(note, source) for note in notes if note.column == name]
+        is_explained = any(remark.startswith("Set aside") for remark in remarks)
+        fate = fates.get(name, "Not used." if is_explained else "Not among the inputs asked for.")
         missing = int(column.isna().sum())
         columns.append(
             {
@@ -130,6 +136,7 @@ def _describe(
                 "fate": fate,
                 "remarks": remarks,
                 "typical": typical,
+                "is_number": values.dtype.kind in "iufM",
                 "spread": spread,
                 "missing": missing,
             }
@@ -145,8 +152,7 @@ def _describe(
 
 def _search(chosen: Selection) -> dict[str, Any]:
     count = len(chosen.candidates)
-    lines = sum(label.count("\n") + 1 for label in plots.distinct_labels(chosen.candidates))
-    height = min(max(3.4, 1 + 0.2 * count + 0.25 * (lines - count)), 20)
+    height = max(3.4, 0.6 + height_for(chosen.candidates))
     return {
         "chosen": chosen,
         "criterion": LABELS[chosen.criterion],
@@ -167,24 +173,59 @@ def _effects(model: Results, start: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _equation(model: Results) -> dict[str, Any]:
-    columns = model.names, model.params, *model.conf_int().to_numpy().T, model.pvalues
-    rsquared = model.rsquared
+    (baselines, thin), rsquared, rows = _baselines(model), model.rsquared, []
+    columns = model.names, model.params, *model.conf_int().to_numpy().T, model.pvalues, thin
+    for name, value, lower, upper, pvalue, is_thin in zip(*columns, strict=True):
+        shown, low, high = words.apart(value, lower, upper, digits=4)
+        test = UNKNOWN if np.isnan(pvalue) else TOO_FEW if is_thin else p_value(pvalue)
+        rows.append((name, shown, "" if np.isnan(lower) else f"{low} to {high}", test))
     if model.log_scale:
         fitted = model.predict(original_scale=True)
         rsquared = linalg.rsquared(model.outcomes, fitted, model.design.weights)
-    return {"rows": list(zip(*columns, strict=True)), "rsquared": rsquared}
+    return {"rows": rows, "rsquared": rsquared, "baselines": baselines}
+
+
+def _baselines(model: Results) -> tuple[list[str], np.ndarray]:
+    """The level that each factor is measured from, and the coefficients that rest on few rows."""
+    design, baselines, thin = model.design, [], np.zeros(len(model.names), dtype=bool)
+    for term, columns in design.encoder.columns.items():
+        levels, dummies = design.encoder.levels.get(term.factors[0]), design.X[:, list(columns)]
+        if len(term.factors) > 1 or not levels or not np.isin(dummies, (0, 1)).all():
+            continue
+        counts, base = dummies.sum(axis=0), int((~dummies.any(axis=1)).sum())
+        least = enough_rows(int(counts.max(initial=base)))
+        thin[np.array(columns, dtype=int) + design.intercept] = (counts < least) | (
+            0 < base < least
+        )
+        if base:
+            level = levels.levels[levels.matrix(False).any(axis=1).argmin()]
+            baselines.append(f"{as_shown(level)} for {term.name} ({counted(base, 'row')})")
+    return baselines, thin
 
 
 def _diagnostics(model: Results) -> dict[str, Any]:
     axes, rows = [new_axes() for _ in range(4)], model.get_influence().arrays
     model.plot.diagnostics(axes)
     return {
-        "checks": model.check_assumptions().checks,
+        "checks": [_advised(check, model.cov_type) for check in model.check_assumptions().checks],
         "pictures": [picture(ax.figure) for ax in axes],
         "influential": list(model.design.index[rows.cooks_distance > 0.5]),
         "alone": list(model.design.index[rows.leverage == 1]),
         "overlapping": _overlapping(model),
     }
+
+
+def _advised(check: Check, cov_type: str) -> Check:
+    """Advice to use robust errors names the option, unless it has been taken."""
+    if check.ok is not False or check.name not in ("equal variance", "independence"):
+        return check
+    if check.name == "independence" and cov_type == "cluster":
+        return check._replace(advice="The intervals allow for that only within a cluster.")
+    if check.name == "equal variance" and cov_type != "nonrobust":
+        advice = "The effects' intervals allow for that; the calculator's for single rows do not."
+        return check._replace(advice=advice)
+    option = "--cluster COLUMN" if check.name == "independence" else "--cov HC3"
+    return check._replace(advice=f"{check.advice} The report takes {option}.")
 
 
 def _overlapping(model: Results) -> list[str]:
@@ -220,6 +261,7 @@ def _accuracy(
     )
     return {
         "folds": len(folds),
+        "is_positive": actual.min() > 0,  # or a miss in percent means nothing
         "model": score(actual, held_out.predictions, folds, design.weights),
         "baseline": score(
             actual, training_means(actual, folds, design.weights), folds, design.weights

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,16 @@ from olskit.models import Input, Results
 from olskit.report import words
 from olskit.report.effects import HOLDS, Effect, level_counts
 
-_MOST_BARS, _MOST_LINES = 40, 5
+_MOST_BARS, _MOST_LINES = 30, 5
+_ACROSS = 44  # the letters that fit along an axis
 
 
-def picture(figure: Any) -> str:
-    image = io.BytesIO()
+def picture(figure: Any, is_numeric: bool = True) -> str:
+    """Along a numeric axis, long numbers get fewer ticks."""
+    ax, image = figure.axes[0], io.BytesIO()
+    widths = [len(label.get_text()) + 1 for label in ax.get_xticklabels()]
+    if max(widths, default=0) > 6 and sum(widths) > _ACROSS and is_numeric:
+        ax.locator_params("x", nbins=max(_ACROSS // max(widths) - 1, 2))
     figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
     plots.release(figure)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
@@ -26,6 +33,12 @@ def new_axes(height: float = 3.4) -> Any:
     return plots.new_figure(4.8, height).add_subplot()
 
 
+def height_for(labels: Sequence[str]) -> float:
+    """The inches that these need down an axis, for the tallest two to stand side by side."""
+    lines = sorted(label.count("\n") + 1 for label in plots.distinct_labels(labels))
+    return len(labels) * (0.08 + 0.14 * float(np.mean(lines[-2:])))
+
+
 def effects_chart(model: Results, effects: list[Effect]) -> str | None:
     """The largest comparisons of the inputs' sentences."""
     bars = [(*bar, effect.verdict == HOLDS) for effect in effects for bar in effect.bars]
@@ -34,9 +47,8 @@ def effects_chart(model: Results, effects: list[Effect]) -> str | None:
         return None
     labels, amounts, lower, upper, holds = zip(*bars, strict=True)
     clear = np.array(holds) & (np.multiply(lower, upper) > 0)
-    lines = sum(label.count("\n") + 1 for label in plots.distinct_labels(labels))
-    xlabel = f"Change in {model.outcome}" + ", %" * bool(model.log_scale)
-    ax = new_axes(1.2 + 0.24 * len(bars) + 0.3 * (lines - len(bars)))
+    xlabel = textwrap.fill(f"Change in {model.outcome}" + ", %" * bool(model.log_scale), 36)
+    ax = new_axes(1.2 + height_for(labels))
     return picture(
         plots.coefficient_intervals(
             labels, amounts, np.c_[lower, upper], xlabel=xlabel, clear=clear, ax=ax
@@ -88,9 +100,9 @@ def _curves(model: Results, each: Input, partner: Input | None, start: dict[Any,
         for label, row in settings.items()
     }
     x = np.arange(len(grid)) if levels else np.array(grid)
-    x = x / 365.2425 + 1970 if model.encoder.kinds[name] == "date" and not levels else x
-    return picture(
-        plots.profiles(
-            x, lines, levels=levels, xlabel=str(name), ylabel=model.outcome, ax=new_axes(3.0)
-        )
-    )
+    ax, is_date = new_axes(3.0), model.encoder.kinds[name] == "date"
+    plots.profiles(x, lines, levels=levels, xlabel=str(name), ylabel=model.outcome, ax=ax)
+    if is_date and not levels:
+        days = np.unique(np.round(x[10::49])).tolist()
+        ax.set_xticks(days, words.values_of(model, name, *days))
+    return picture(ax.figure, is_numeric=not (levels or is_date))

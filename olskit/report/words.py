@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from olskit.formula import as_shown
+from olskit.messages import Note
 from olskit.models import FittedModel
 
 
@@ -22,13 +23,16 @@ def number(value: float, digits: int = 3) -> str:
 def apart(*values: float, digits: int = 3) -> list[str]:
     """With enough digits to show how they differ."""
     known = [value for value in values if math.isfinite(value)] or [0.0]
-    if spread := max(known) - min(known):
-        digits = min(max(digits, 2 + math.ceil(math.log10(max(map(abs, known)) / spread))), 15)
+    spread, largest = max(known) - min(known), max(map(abs, known))
+    if spread > 1e-13 * largest:  # any less is rounding
+        digits = max(digits, 2 + math.ceil(math.log10(largest / spread)))
     return [number(value, digits) for value in values]
 
 
-def span(low: float, high: float) -> str:
-    return " to ".join(apart(low, high))
+def remark(note: Note, source: str) -> str:
+    """A note as a sentence, for a page that has already named the file and the column."""
+    text = note.text.removeprefix(f"{source}: ")
+    return Note(text.replace(f"set aside {note.column}: ", "set aside: ")).sentence
 
 
 def values_of(model: FittedModel, name: Any, *values: Any) -> list[str]:
@@ -55,11 +59,12 @@ def change(model: FittedModel, amount: float, lower: float, upper: float) -> str
     )
     if not amount:
         return f"{subject} does not change"
-    text = f"{subject} is {number(abs(amount))}{unit} {'higher' if amount > 0 else 'lower'}"
-    if math.isnan(lower):
-        return text
-    ends = apart(*sorted((lower, upper) if amount > 0 else (-lower, -upper)))
-    if lower * upper > 0 and lower * amount > 0:
+    is_sure = lower * amount > 0 and upper * amount > 0
+    size, *ends = apart(abs(amount), *(sorted((abs(lower), abs(upper))) if is_sure else ()))
+    text = f"{subject} is {size}{unit} {'higher' if amount > 0 else 'lower'}"
+    if not math.isfinite(upper - lower):
+        return f"{text} (with no telling how far off that is)"
+    if is_sure:
         return f"{text} (between {ends[0]}{unit} and {ends[1]}{unit})"
     ends = [
         f"{number(abs(end))}{unit} {'higher' if end > 0 else 'lower'}" for end in (lower, upper)
