@@ -14,7 +14,7 @@ from olskit.files import check_writable, write_whole
 from olskit.messages import Note, counted, folded, show
 from olskit.model_selection import Selection, formula_for, select
 from olskit.models import FittedModel, Results, load, ols, read_formula, text_table
-from olskit.reading import CODES_HINT, read_with_notes
+from olskit.reading import CODES_HINT, MISSING, read_with_notes
 
 _STATISTICS = (
     "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type "
@@ -158,6 +158,9 @@ def _new_rows(options: Namespace, model: FittedModel) -> tuple[pd.DataFrame, lis
     """The new file, and its own names for the model's inputs."""
     kinds, inputs = model.encoder.kinds, model.encoder.formula.inputs
     text = [name for name in inputs if kinds[name] == "text"]
+    levels = {level for own in model.encoder.levels.values() for level in own.levels}
+    if options.missing is None and levels.intersection(MISSING):  # NA was a level in training
+        options.missing = [marker for marker in MISSING if marker not in levels]
     new, notes = _read(options, options.new_file, text, is_new=True)
     wanted = set(map(folded, inputs))
     used = [name for name in new if folded(name) in wanted]

@@ -2,11 +2,12 @@
 
 from olskit.reading.columns import CODES_HINT, Unreadable, has_stray_words, spelling_key
 from olskit.reading.dates import parse_dates, read_dates
-from olskit.reading.numbers import parse_number
+from olskit.reading.numbers import MISSING, parse_number
 from olskit.reading.table import read_table, read_with_notes
 
 __all__ = [
     "CODES_HINT",
+    "MISSING",
     "Unreadable",
     "has_stray_words",
     "parse_dates",

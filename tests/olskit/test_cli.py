@@ -154,6 +154,14 @@ def test_predict_flags_rows_and_keeps_their_codes(run):
     assert run(*arguments).out.split()[:6] == ["row", "ref", "b", "area", "city", "mean"]
 
 
+def test_na_stays_a_level_for_a_saved_model(run, sales):
+    sales.replace({"city": {"07": "NA"}}).to_csv("sales.csv", index=False)
+    run("fit", "sales.csv", "price ~ area + city", "--missing", "", "--save", "model.json")
+    Path("new.csv").write_text("area,city\n100,NA\n?,Oslo\n")
+    found = json.loads(run("predict", "model.json", "new.csv", "--format", "json").out)
+    assert [row["mean"] for row in found] == [pytest.approx(300, abs=5), None]
+
+
 def test_a_bad_cell_in_the_new_file_is_named_once(run):
     Path("new.csv").write_text("area\n50.5\n60\nask\n70\n")
     with pytest.raises(SystemExit, match=r"error: new\.csv: line 4 has 'ask'"):
