@@ -2,7 +2,6 @@
 
 import base64
 import io
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,13 +46,13 @@ def effects_chart(model: Results, effects: list[Effect]) -> str | None:
         return None
     labels, amounts, lower, upper, holds = zip(*bars, strict=True)
     clear = np.array(holds) & (np.multiply(lower, upper) > 0)
-    xlabel = textwrap.fill(f"Change in {model.outcome}" + ", %" * bool(model.log_scale), 36)
     ax = new_axes(1.2 + height_for(labels))
-    return picture(
-        plots.coefficient_intervals(
-            labels, amounts, np.c_[lower, upper], xlabel=xlabel, clear=clear, ax=ax
-        )
-    )
+    plots.coefficient_intervals(labels, amounts, np.c_[lower, upper], clear=clear, ax=ax)
+    # The labels leave this axis less room than most.
+    xlabel = f"Change in {model.outcome}" + ", %" * bool(model.log_scale)
+    ax.set_xlabel(plots.distinct_labels([xlabel], 36)[0])
+    ax.locator_params("x", nbins=5)
+    return picture(ax.figure)
 
 
 def effect_curves(model: Results, effect: Effect, start: dict[Any, Any]) -> list[str]:
