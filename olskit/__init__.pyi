@@ -3,6 +3,7 @@ from .boston import load_boston as load_boston
 from .messages import DataNote as DataNote
 from .model_selection import bootstrap as bootstrap
 from .model_selection import cross_validate as cross_validate
+from .model_selection import discover as discover
 from .model_selection import mean_absolute_error as mean_absolute_error
 from .model_selection import mean_squared_error as mean_squared_error
 from .model_selection import r2_score as r2_score

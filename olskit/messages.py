@@ -42,6 +42,16 @@ def show(notes: Iterable[Note]) -> None:
         warnings.warn(str(note), note.category, stacklevel=level)
 
 
+def at_most(count: int, notes: list[Note], hint: str) -> list[Note]:
+    """Those about one column alone are the first to give way."""
+    if len(notes) <= count:
+        return notes
+    notes = sorted(notes, key=lambda note: note.column is not None)
+    columns = listing((n.column for n in notes[count - 1 :] if n.column is not None), most=4)
+    text = f"{len(notes) - count + 1} more notes" + f", on {columns}" * bool(columns)
+    return [*notes[: count - 1], Note(text, hint)]
+
+
 def listing(items: Iterable[Any], most: int = 8) -> str:
     words = [str(item) for item in items]
     more = f" and {len(words) - most} more" if len(words) > most else ""

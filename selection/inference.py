@@ -28,7 +28,8 @@ class Inference:
     `method` names the calculation. The choice is weighed against every model if the search was
     proven and can be repeated often enough in `time_limit` seconds, and otherwise against the
     nearest ones. `size_from_data` says that `size` was itself picked by looking at y, as
-    cross-validation does. No rival's score tells of that, so only a bound can allow for it.
+    cross-validation does, and `drawn_from` that the search's columns were, from this many. No
+    rival's score tells of either, so only a bound can allow for them.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Inference:
         criterion: str | None = None,
         *,
         size_from_data: bool = False,
+        drawn_from: int | None = None,
         sigma: float | None = None,
         time_limit: float = 3.0,
     ) -> None:
@@ -52,10 +54,13 @@ class Inference:
         if sigma is not None:
             self.sigma, self.df = sigma, self.subset.df_resid
         free = problem.width - len(problem.columns_of(problem.constraints.kept))
-        self.tries = max(free * len(groups), 1)
+        self.tries = drawn_from or max(free * len(groups), 1)
         is_affordable = found.proven and problem.count <= _MOST_EXACT
-        self.method = BOUND if size_from_data else EXACT if is_affordable else NEAR
+        self.method = EXACT if is_affordable else NEAR
+        if size_from_data or drawn_from:
+            self.method = BOUND
         self._seconds = self._time_limit = time_limit
+        self._saw_all = not drawn_from
 
     @property
     def obstacle(self) -> str:
@@ -136,7 +141,9 @@ class Inference:
         """That no candidate at all has an effect: the F test of the model with every column."""
         rank, ssr = self.problem.full_model
         df = self.problem.totals.nobs - self.problem.totals.intercept - rank
-        fvalue = (1 - ssr) / rank / (ssr / df) if rank and df and ssr else math.nan
+        fvalue = (
+            (1 - ssr) / rank / (ssr / df) if rank and df and ssr and self._saw_all else math.nan
+        )
         return FTest(fvalue, f_tail(fvalue, rank, df), rank, df)
 
     def _whitened(self, matrix: ArrayLike) -> tuple[Floats, Floats]:

@@ -90,15 +90,16 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
 
 def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument("formula", metavar="FORMULA", nargs="?", help="in place of --target")
-    command.add_argument("--target", metavar="COLUMN", help="the column to explain")
+    command.add_argument("--target", metavar="COLUMN", help="what to explain: a column, or its log")
     group = command.add_argument_group("the search")
     for option, meaning in {
         "--use": "offer this column, though it would be set aside",
         "--ignore": "leave this column out",
         "--factor": "offer this column of numbers as categories",
-        "--keep": "force this term into the model",
+        "--keep": "force this column, or a formula's term, into the model",
     }.items():
         group.add_argument(option, metavar="NAME", action="append", default=[], help=meaning)
+    group.add_argument("--straight", action="store_true", help="try no bends, products or log")
     methods, criteria = (
         ["exact", "forward", "backward", "stepwise"],
         ["bic", "aic", "aicc", "cp", "rsquared_adj", "cv"],

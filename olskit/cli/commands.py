@@ -11,8 +11,8 @@ import pandas as pd
 from olskit.cli import output
 from olskit.cli.terminal import was_interrupted
 from olskit.files import check_writable, write_whole
-from olskit.messages import Note, counted, folded, show
-from olskit.model_selection import Selection, formula_for, select
+from olskit.messages import Note, at_most, counted, find_column, folded, show
+from olskit.model_selection import Selection, discover, select
 from olskit.models import FittedModel, Results, load, ols, read_formula, text_table
 from olskit.reading import CODES_HINT, MISSING, read_with_notes
 
@@ -21,6 +21,7 @@ _STATISTICS = (
     "rsquared_kind"
 )
 _BINARY = (".xlsx", ".xls", ".pdf", ".docx", ".png")
+_MOST_FILE_NOTES = 4  # with --target, which uses every column
 _IDLE_COLUMNS = 2  # that a printed table repeats, though the model does not use them
 
 
@@ -123,7 +124,8 @@ def _show(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> None:
             show(note for note in notes if note.column is None)  # they may explain a lost name
             raise
     used |= {folded(name) for name in (options.weights, options.cluster) if name}
-    show(note for note in notes if note.column is None or folded(note.column) in used)
+    notes = [note for note in notes if note.column is None or folded(note.column) in used]
+    show(notes if options.formula else at_most(_MOST_FILE_NOTES, notes, "the report has them all"))
 
 
 def _model(options: Namespace) -> Results:
@@ -203,24 +205,26 @@ def _predict(options: Namespace) -> Answer:
     return Answer(lambda: text_table(shown), model, table, table)
 
 
-def _formula(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> str:
+def _candidates(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """The columns that a formula's `.` may stand for."""
     if bool(options.formula) == bool(options.target):
         raise ValueError("give either --target COLUMN or a formula")
+    if options.formula and (options.use or options.factor or options.straight):
+        raise ValueError("--use, --factor and --straight go with --target, not with a formula")
     if options.formula:
-        if options.use or options.ignore or options.factor:
-            raise ValueError("--use, --ignore and --factor go with --target, not with a formula")
-        return options.formula
-    ignored = options.ignore + [options.weights] * bool(options.weights)
-    kept = [name for name in options.keep if not name.startswith("C(")]
-    return formula_for(table, options.target, notes, options.use + kept, ignored, options.factor)
+        table = table.drop(columns=[find_column(name, table.columns) for name in options.ignore])
+    _show(options, table, notes)
+    return table
 
 
 def _search(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> Selection:
-    names = ("min_size", "max_size", "keep", "weights", "seed", "time_limit")
+    names = ("method", "criterion", "min_size", "max_size", "keep", "weights", "seed", "time_limit")
     settings = {name: getattr(options, name) for name in names} | _errors(options)
-    formula = _formula(options, table, notes)
-    _show(options, table, notes)
-    return select(formula, table, options.method, options.criterion, **settings)
+    table = _candidates(options, table, notes)
+    if options.formula:
+        return select(options.formula, table, **settings)
+    settings |= {"ignore": options.ignore, "use": options.use, "factors": options.factor}
+    return discover(table, options.target, straight=options.straight, **settings)
 
 
 def _select(options: Namespace) -> Answer:
@@ -242,9 +246,8 @@ def _report(options: Namespace) -> Answer:
     if options.formula and not options.search:
         if options.keep or options.min_size or options.max_size is not None:
             raise ValueError("with a formula, --keep, --min-size and --max-size need --search")
-        formula = _formula(options, table, notes)
-        _show(options, table, notes)
-        model = ols(formula, table, options.weights).fit(**_errors(options))
+        columns = _candidates(options, table, notes)
+        model = ols(options.formula, columns, options.weights).fit(**_errors(options))
         analysis: Results | Selection = model
     else:
         analysis = _search(options, table, notes)

@@ -100,12 +100,12 @@ class Encoder:
         return encoder
 
     def take(
-        self, data: pd.DataFrame, names: Sequence[Any]
+        self, data: pd.DataFrame, names: Sequence[Any], with_gaps: bool = False
     ) -> tuple[dict[Any, pd.Series], np.ndarray]:
         """The usable rows of these columns, as the kinds that were fitted, and where they are."""
         columns = {name: column_of(data, name) for name in names}
         usable, table, labels = np.ones(len(data), dtype=bool), {}, self.formula.labels
-        for name in columns.keys() - self.formula.tolerant:
+        for name in () if with_gaps else columns.keys() - self.formula.tolerant:
             usable &= ~pd.isna(columns[name].array)
         for name, column in columns.items():
             table[name] = column = own_rows(column, usable)

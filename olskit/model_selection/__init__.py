@@ -1,6 +1,6 @@
 """Choosing among models, and measuring them on rows that they have not seen."""
 
-from olskit.model_selection.candidates import formula_for
+from olskit.model_selection.discovery import Discovery, discover
 from olskit.model_selection.folds import make_folds, train_test_split
 from olskit.model_selection.resampling import bootstrap
 from olskit.model_selection.result import LABELS, Selection
@@ -17,7 +17,8 @@ from olskit.model_selection.validation import (
 )  # fmt: skip
 
 __all__ = [
-    "LABELS", "HeldOut", "Selection", "bootstrap", "cross_validate", "formula_for", "make_folds",
+    "LABELS", "Discovery", "HeldOut", "Selection", "bootstrap", "cross_validate", "discover",
+    "make_folds",
     "mean_absolute_error", "mean_squared_error", "predict_folds", "r2_score", "score", "select",
     "train_test_split", "training_means",
 ]  # fmt: skip

@@ -53,6 +53,13 @@ class Settings(NamedTuple):
     progress: bool | None
     cov_type: str = "nonrobust"
     clusters: np.ndarray | None = None
+    tried: int | None = None  # columns, if the search's own were drawn from more by looking at y
+
+
+def check_criterion(criterion: str) -> str:
+    if (criterion := str(criterion).lower()) not in LABELS:
+        raise ValueError(f"criterion must be one of {', '.join(LABELS)}, not {criterion!r}")
+    return criterion
 
 
 class Selection:
@@ -84,7 +91,13 @@ class Selection:
         design = search.design.with_terms(terms)
         self.model = fit_design(design, settings.cov_type, settings.clusters)
         size = self.size if self._by_size else None
-        infer = partial(selection.Inference, self._found, size, size_from_data=self._by_size)
+        infer = partial(
+            selection.Inference,
+            self._found,
+            size,
+            size_from_data=self._by_size,
+            drawn_from=settings.tried,
+        )
         searched = search.design.X[:, list(self._chosen.columns)]
         self.model.selective = SelectiveTests(self.model.fit, design, searched, infer)
         self.notes = self.model.notes + self.notes + [Note(self.verdict)] * found.stopped
@@ -149,6 +162,9 @@ class Selection:
         shares = {name: votes[name] / resamples for name in self.candidates}
         return pd.Series(shares, name="share").sort_values(ascending=False, kind="stable")
 
+    def make_folds(self, folds: Any, seed: int) -> list[Fold]:
+        return make_folds(folds, seed, self._data, self._search.design)
+
     def predict_folds(self, folds: list[Fold], scale: LogScale | None = None) -> HeldOut:
         """Predict each fold by a search and a fit that never see it."""
         design, budget, parts = self._search.design, Budget(self._settings.time_limit), []
@@ -163,14 +179,14 @@ class Selection:
 
     def cross_validate(self, folds: Any = 10, *, seed: int = 0) -> pd.DataFrame:
         """The errors of the whole procedure, with the search repeated inside each fold."""
-        design = self._search.design
-        held_out = self.predict_folds(split := make_folds(folds, seed, self._data, design))
+        actual, weights = self._scored, self._search.design.weights
+        held_out = self.predict_folds(split := self.make_folds(folds, seed))
         show(held_out.notes)
         predictions = {
             "selected": held_out.predictions,
-            BASELINE: training_means(design.y, split, design.weights),
+            BASELINE: training_means(actual, split, weights),
         }
-        rows = [score(design.y, values, split, design.weights) for values in predictions.values()]
+        rows = [score(actual, values, split, weights) for values in predictions.values()]
         return pd.DataFrame(rows, list(predictions))
 
     def plot_criterion(self, ax: Any = None) -> Any:
@@ -207,6 +223,10 @@ class Selection:
         return table[
             ["rsquared", self._column, *["gap"] * bool((table["gap"] > 0).any()), "", "change"]
         ]
+
+    @property
+    def _scored(self) -> np.ndarray:
+        return self._search.design.y
 
     @property
     def _column(self) -> str:

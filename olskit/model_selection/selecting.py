@@ -5,7 +5,7 @@ from typing import Any
 
 from olskit.messages import Note, show
 from olskit.model_selection.folds import fold_column
-from olskit.model_selection.result import LABELS, Selection, Settings
+from olskit.model_selection.result import Selection, Settings, check_criterion
 from olskit.model_selection.term_search import TermSearch
 from olskit.models import Design, as_frame, clustered, read_formula, snapshot
 from selection import check_count
@@ -38,9 +38,7 @@ def select(
     cov_type, cov_kwds: robust or clustered errors for the chosen model, as in `fit`.
     progress: whether to show a bar; by default, only on a terminal.
     """
-    data, criterion = snapshot(as_frame(data)), str(criterion).lower()
-    if criterion not in LABELS:
-        raise ValueError(f"criterion must be one of {', '.join(LABELS)}, not {criterion!r}")
+    data, criterion = snapshot(as_frame(data)), check_criterion(criterion)
     reserved = weights, fold_column(folds)
     design = Design(read_formula(formula, data, *reserved), data, weights)
     design, clusters = clustered(design, data, weights, cov_kwds)

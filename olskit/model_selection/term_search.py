@@ -103,7 +103,6 @@ class TermSearch:
         by_size: bool = False,
         start: selection.Subset | None = None,
         progress: Callable[[selection.Progress], object] | None = None,
-        y: np.ndarray | None = None,
     ) -> selection.SearchResult:
         """Search some rows, or all, in one of the `searches` equal shares of the time left."""
         design, chosen = self.design, slice(None) if rows is None else rows
@@ -116,7 +115,7 @@ class TermSearch:
 
         found = METHODS[self.method](
             design.X[chosen],
-            (design.y if y is None else y)[chosen],
+            design.y[chosen],
             weights=None if design.weights is None else design.weights[chosen],
             criterion=criterion,
             by_size=by_size,

@@ -142,7 +142,7 @@ def _normality(design: Design, resid: np.ndarray) -> Check:
     remedy = _try_log(design) if test.skew > 0.5 else ""
     advice = (
         f"Intervals for single rows may be off. {remedy}Look at the largest residuals, and "
-        "check the coefficients with the bootstrap."
+        "with few rows, treat the p-values as rough too."
     )
     return Check("normality", False, finding, advice)
 

@@ -248,10 +248,13 @@ class FittedModel:
         show(prediction.notes)
         return prediction
 
-    def quiet_prediction(self, rows: pd.DataFrame, original_scale: bool = True) -> Prediction:
-        """At the median weight, with the notes left on the result."""
+    def quiet_prediction(
+        self, rows: pd.DataFrame, original_scale: bool = True, weights: Any = None
+    ) -> Prediction:
+        """By default at the median weight, and with the notes left on the result."""
+        weights = self.typical_weight if weights is None else weights
         own_units = original_scale and self.log_scale is not None
-        return self._get_prediction(rows, self.typical_weight, own_units)
+        return self._get_prediction(rows, weights, own_units)
 
     def _get_prediction(self, exog: Any, weights: Any, original_scale: bool | None) -> Prediction:
         notes: list[Note] = []
@@ -360,17 +363,20 @@ class FittedModel:
     def _fenced(self, table: pd.DataFrame) -> pd.DataFrame:
         if not self.policy.fences:
             return table
-        columns, _ = self.encoder.take(table, self.encoder.formula.inputs)
+        columns, _ = self.encoder.take(table, self.encoder.formula.inputs, with_gaps=True)
+        typical = {each.name: each.typical for each in self.inputs}
         for name, low, high in self.policy.fences:
-            if name in columns and columns[name].dtype.kind in "iufM":
-                held = from_numbers(
-                    as_numbers(columns[name]).clip(low, high), self.encoder.kinds[name]
-                )
+            if columns[name].dtype.kind in "iufmM" or columns[name].isna().all():
+                values = as_numbers(columns[name]).clip(low, high)
+                if name not in self.encoder.formula.tolerant:
+                    values = np.where(np.isnan(values), typical[name], values)
+                held = from_numbers(values, self.encoder.kinds[name])
                 columns[name] = pd.Series(held, table.index)
         return pd.DataFrame({name: column.array for name, column in columns.items()}, table.index)
 
     def _flags(self, rows: NewRows) -> np.ndarray:
-        table, usable = self.encoder.take(rows.table, self.encoder.formula.inputs)
+        fills = self.policy.fences is not None
+        table, usable = self.encoder.take(rows.table, self.encoder.formula.inputs, with_gaps=fills)
         flags = np.where(usable, "", "an input is missing").astype(object)
         found = cautions(self.encoder, self.inputs, table)
         is_plain = ~np.any([which for _, which in found] or [np.zeros(usable.sum())], axis=0)

@@ -38,9 +38,9 @@ def _column_of(factor: Factor) -> Any:
 def _describe(name: Any, column: pd.Series, factor: int | None) -> Input:
     if factor is not None or column.dtype.kind not in "iufmM":
         counts = column.value_counts(dropna=False)
-        common = [
-            None if pd.isna(v) else plain_level(v) for v in counts.index[counts > 0][:_MOST_LEVELS]
-        ]
+        # Values that occur once may be names or addresses, which a saved model should not hold.
+        shown = counts.index[counts > 0][: min(max(int((counts > 1).sum()), 2), _MOST_LEVELS)]
+        common = [None if pd.isna(value) else plain_level(value) for value in shown]
         return Input(name, common[0], None if factor is not None else common, factor)
     if not len(values := as_numbers(column.dropna())):
         return Input(name, None, [None])

@@ -56,7 +56,7 @@ def fit_design(
             rows = listing(design.index[fit.pinned])
             notes.append(
                 Note(
-                    f"row {rows} has leverage 1, so {cov_type} cannot estimate "
+                    f"the leverage is 1 at row {rows}, so {cov_type} cannot estimate "
                     "the variance of what rests on it"
                 )
             )

@@ -48,7 +48,15 @@ class SelectiveTests(Selective):
 
     @cached_property
     def overall(self) -> linalg.FTest:
-        return self._inference.overall
+        if self._tests_every_candidate:
+            return self._inference.overall
+        least = min((test.pvalue for test in self.terms.values()), default=np.nan)
+        fit, pvalue = self._fit, float(np.minimum(least * len(self.terms), 1))
+        return linalg.FTest(fit.fvalue, pvalue, fit.df_model, fit.df_inference)
+
+    @property
+    def _tests_every_candidate(self) -> bool:
+        return not (self._fit.sandwich or np.isnan(self._inference.overall.fvalue))
 
     @property
     def description(self) -> str:
@@ -65,7 +73,11 @@ class SelectiveTests(Selective):
                 uneven = f" For {names} they also allow for clearly unequal variances."
         return (
             f"P-values and intervals allow for the search, by {self._inference.method}.{uneven} "
-            "The F test is of all the candidates."
+            + (
+                "The F test is of all the candidates."
+                if self._tests_every_candidate
+                else "The F statistic's p-value is the least of the terms', times their number."
+            )
         )
 
     def each(self, claims: linalg.Claims) -> list[selection.Truncated]:

@@ -249,7 +249,8 @@ def _accuracy(
     model: Results, chosen: Selection | None, data: pd.DataFrame, seed: int
 ) -> tuple[dict[str, Any], list[Note]]:
     design, actual = model.design, model.outcomes
-    folds = make_folds(min(10, model.nobs), seed, data, design)
+    count = min(10, model.nobs)
+    folds = chosen.make_folds(count, seed) if chosen else make_folds(count, seed, data, design)
     held_out = (
         chosen.predict_folds(folds, model.log_scale)
         if chosen

@@ -15,7 +15,6 @@ from tqdm import tqdm
 import olskit
 from olskit import cli, files
 from olskit.cli import plain_messages
-from olskit.model_selection import formula_for
 from tests.naive import FILES, python
 
 
@@ -69,11 +68,13 @@ def test_fit_in_each_format(run, sales):
 
 def test_select_sets_columns_aside_and_says_so(run):
     out, err = run("select", "sales.csv", "--target", "Price", "--format", "json")
-    assert (json.loads(out)["terms"], json.loads(out)["model"]["nobs"]) == (["area", "city"], 120)
+    assert (json.loads(out)["terms"], json.loads(out)["model"]["nobs"]) == (
+        ["area", "pool(city, 2)"],
+        120,
+    )
     assert [line.split()[4] for line in err.splitlines() if "set aside" in line] == [
         "id:",
         "remark:",
-        "pool:",
     ]
     out, err = run(
         "select",
@@ -87,16 +88,27 @@ def test_select_sets_columns_aside_and_says_so(run):
         "--format",
         "json",
     )
-    assert set(json.loads(out)["sizes"][-1]["terms"]) == {"id", "city", "noise"}
+    offered = set(json.loads(out)["sizes"][-1]["terms"])
+    assert offered & {"id", "area", "noise", "missing(pool)"} == {"id", "noise", "missing(pool)"}
 
 
-def test_a_count_is_not_an_identifier_for_a_word_in_its_name(sales, rng):
-    counts = {name: rng.integers(9, size=120) for name in ("phone_calls", "postal staff")}
-    codes = {name: rng.permutation(9000)[:120] for name in ("Customer No", "Phone", "zip_code")}
-    codes["PID"], notes = rng.permutation(9000)[:120] + 526_301_100, []
-    formula = formula_for(sales[["price"]].assign(**counts, **codes), "price", notes)
-    assert formula == "price ~ phone_calls + `postal staff`"
-    assert [note.column for note in notes if "identifier" in note.text] == list(codes)
+def test_a_logged_target_straight_terms_and_ignore_beside_a_formula(run, sales):
+    sales.assign(price=np.exp(sales["area"] / 50 + sales["noise"] / 9)).to_csv(
+        "log.csv", index=False
+    )
+    assert "by BIC: price ~ area" in run("select", "log.csv", "--target", "price", "--straight").out
+    out = run("select", "log.csv", "--target", "np.log(price)").out
+    assert "by BIC: np.log(price) ~ area + noise\n" in out
+    ignored = [f"--ignore={name}" for name in ("remark", "pool", "Noise", "id", "city")]
+    assert "noise" not in run("select", "log.csv", "np.log(price) ~ .", *ignored).out
+
+
+def test_a_wide_untidy_table_gets_ten_notes_at_most(run, sales):
+    codes = {f"code{j}": [f"00{n % 7}" for n in range(120)] for j in range(12)}
+    sales.assign(**codes, **{f"same{j}": 1 for j in range(12)}).to_csv("wide.csv", index=False)
+    notes = run("select", "wide.csv", "--target", "price", "--straight").err.splitlines()
+    assert len(notes) == 10
+    assert "more notes" in notes[-1]
 
 
 @pytest.mark.parametrize("convert", [lambda days: days.date, lambda days: days.astype(str)])

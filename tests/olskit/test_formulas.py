@@ -113,7 +113,7 @@ def test_rows_are_dropped_before_transforms_and_reported(small):
     with pytest.warns(olskit.DataNote, match=r"1 of 6 rows .*\(x: 1\): row 2"):
         model = fit("y ~ center(x)", small)
     assert (model.nobs, *model.params) == approx((5, 24 / 5, 103 / 86))
-    assert "Left out 1 row" in str(model.summary())
+    assert "Left out 1 of 6 rows" in str(model.summary())
 
 
 @pytest.mark.filterwarnings("ignore::olskit.DataNote")

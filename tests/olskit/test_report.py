@@ -91,7 +91,7 @@ def test_noise_seldom_shows_any_effect(rng, searched):
 
 
 def test_levels_are_compared_with_the_commonest(report):
-    page = report(FILES / "rare_baseline.csv", "--target", "price")
+    page = report(FILES / "rare_baseline.csv", "price ~ .", "--search")
     formula = "price ~ C(town, Treatment('Leeds')) + area"
     fit = smf.ols(formula, pd.read_csv(FILES / "rare_baseline.csv")).fit()
     (york,) = fit.params.filter(like="York").index

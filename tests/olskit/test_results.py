@@ -18,7 +18,7 @@ def test_robust_tests_use_t(small):
 
 
 def test_a_row_of_leverage_one(small):
-    with pytest.warns(olskit.DataNote, match="row 5 has leverage 1"):
+    with pytest.warns(olskit.DataNote, match="leverage is 1 at row 5"):
         model = fit("y ~ x + last", small.assign(last=[0, 0, 0, 0, 0, 1]), cov_type="HC3")
     assert model.bse["x"] == approx(0.353120, abs=1e-6)
     assert model.bse.isna().tolist() == [False, False, True]

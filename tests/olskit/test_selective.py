@@ -82,3 +82,14 @@ def test_unequal_variances_are_allowed_for_only_when_clear(rng, unevenness, leas
 def test_a_bootstrap_that_would_ignore_the_search_is_refused(table):
     with pytest.raises(ValueError, match="ignores the search"):
         olskit.bootstrap(olskit.select("y ~ a + b + d", table).model)
+
+
+def test_the_overall_test_allows_for_clusters(rng):
+    towns = pd.DataFrame(rng.normal(size=(12, 4)), columns=list("abcy")).rename_axis("town")
+    table = towns.loc[np.repeat(range(12), 40)].reset_index()
+    table["y"] += rng.normal(0, 0.1, len(table))
+    errors = {"cov_type": "cluster", "cov_kwds": {"groups": "town"}}
+    assert olskit.select("y ~ a + b + c", table).model.f_pvalue < 1e-50
+    chosen = olskit.select("y ~ a + b + c", table, **errors)
+    plain = smf.ols(chosen.formula, table).fit("pinv", "cluster", {"groups": table["town"]}, True)
+    assert chosen.model.f_pvalue > plain.pvalues.iloc[1:].min() > 1e-6

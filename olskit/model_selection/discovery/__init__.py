@@ -1,0 +1,5 @@
+"""From a raw table to a model. docs/discover.md explains the steps."""
+
+from olskit.model_selection.discovery.result import Discovery, discover
+
+__all__ = ["Discovery", "discover"]

@@ -1,0 +1,108 @@
+"""What each column of a raw table is, and whether it can serve as an input."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olskit.formula import check_cells, check_is_text, column_of, with_its_kind
+from olskit.messages import Note, counted
+
+NUMBER, DATE, CATEGORY = "number", "date", "category"
+_PLACE = re.compile(r"(^|[\W_])(zip|post(al)?|fips|plz)[\W_]?(code)?$", re.I)
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[\W_])(id|uuid)([\W_]|$))|[a-z](Id|ID)$"
+    r"|(?i:(^|[\W_])(key|(tele)?phone)[\W_]?(code|no|nr|number)?\.?$)"
+)
+_SERIAL = re.compile(r"(^|[\W_])(no|nr|code|serial|#)\.?$", re.I)
+_COUNTER = re.compile(r"(^|[\W_])(num|number|index|row|obs|case)\.?$|id$", re.I)
+_TIME = re.compile(r"year|quarter|month|week|day|hour|time|period|trend|age|^t$", re.I)
+_NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?|-1")
+
+
+class Column(NamedTuple):
+    kind: str
+    values: pd.Series
+
+
+def usable_columns(
+    rows: pd.DataFrame,
+    names: Collection[Any],
+    forced: Collection[Any],
+    factors: Collection[Any],
+    notes: list[Note],
+) -> dict[Any, Column]:
+    """Each of the others gets a note. `forced` columns are not taken for identifiers."""
+    usable = {}
+    for name in names:
+        if (rows.columns == name).sum() > 1 and name not in forced:
+            notes.append(Note(f"set aside {name}: more than one column has that name", "", name))
+            continue
+        values = column_of(rows, name)
+        if (distinct := values.nunique()) < 2 and not (distinct and values.hasnans):
+            reason = "constant" if distinct else "empty"
+            notes.append(Note(f"set aside {name}: it is {reason}", "", name))
+        elif name in factors or (_is_code(str(name), values) and name not in forced):
+            usable[name] = Column(CATEGORY, values)
+        elif (column := _with_kind(values)).kind != NUMBER:
+            usable[name] = column
+        elif name not in forced and len(names) > 1 and _counts_rows(str(name), column.values):
+            text = f"set aside {name}: it looks like an identifier"
+            notes.append(Note(text, "--use keeps it", name))
+        else:
+            usable[name] = column
+            notes += code_notes(column.values)
+    return usable
+
+
+def code_notes(values: pd.Series) -> list[Note]:
+    """For a value such as 999 or -1 that is repeated, and stands well clear of all the others."""
+    distinct, counts = np.unique(values.dropna().to_numpy(float), return_counts=True)
+    notes = []
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 5 else ():
+        code, gap = f"{distinct[end]:.12g}", np.abs(others - distinct[end]).min()
+        is_apart = gap > np.ptp(others) / 2 or (distinct[end] < 0 and 0 < others[0] >= gap / 2)
+        if _NINES.fullmatch(code) and is_apart and (counts[end] > 1 or len(code) > 3):
+            text = (
+                f"{values.name} is {code} in {counted(counts[end], 'row')}, far from its other "
+                "values: that was taken as a number, but may be a code for a missing one"
+            )
+            notes.append(Note(text, f"--missing={code} says so", values.name))
+    return notes
+
+
+def _with_kind(values: pd.Series) -> Column:
+    check_cells(values)
+    is_whole = values.dtype == object and pd.api.types.infer_dtype(values) == "integer"
+    if is_whole and max(map(abs, values.dropna())) >= 2**63:  # only a code can be so long
+        return Column(CATEGORY, values)
+    values = with_its_kind(values, [])  # the fit gives the note
+    if values.dtype.kind in "iufm":
+        return Column(NUMBER, values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
+    if values.dtype.kind == "M":
+        return Column(DATE, values)
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        codes, levels = pd.factorize(known := values.dropna())
+        check_is_text(str(values.name), levels.tolist(), codes, known.index)
+    return Column(CATEGORY, values)
+
+
+def _is_code(name: str, values: pd.Series) -> bool:
+    """Whether the name says that its values are labels, though they may be numbers."""
+    if not (_PLACE.search(name) or _IDENTIFIER.search(name)):
+        return False
+    return values.dtype.kind not in "fmM" or bool((values.dropna() % 1 == 0).all())
+
+
+def _counts_rows(name: str, column: pd.Series) -> bool:
+    values = column.dropna()
+    if len(values) < 3 or not values.is_unique or (values % 1 != 0).any() or _TIME.search(name):
+        return False
+    many, span = len(values) >= 30, np.ptp(values) / len(values)
+    if _SERIAL.search(name):
+        return bool(many or span < 1.2)
+    is_rising = many and values.is_monotonic_increasing and span < 1.5
+    is_long = many and values.min() >= 1e7
+    return bool(is_rising or (_COUNTER.search(name) and (span < 1.2 or is_long)))

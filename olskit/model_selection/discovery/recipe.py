@@ -1,0 +1,146 @@
+"""Everything that `discover` learns, as one function of the rows, so that a fold can repeat it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
+from olskit.model_selection.discovery.shortlist import Shortlist, shortlist
+from olskit.model_selection.folds import Fold
+from olskit.model_selection.term_search import Budget, TermSearch
+from olskit.models import Design, Policy, Results, as_numbers, fit_design, read_formula
+
+_MOST_ROWS = 20_000  # on which shapes are found; the choice and the fit use all
+_MANY_ROWS = 1000  # with which three folds tell as much as five
+_WORTH_A_LOG = 0.03  # of the mean squared error
+_LEAST_TO_FOLD = 20  # rows
+_BEYOND = 0.1  # of an input's usual range: how far past the data a prediction follows it
+
+
+class Trial(NamedTuple):
+    """How a response did on held-out rows."""
+
+    squares: np.ndarray  # of the errors, in the target's own units, times the weights
+    widening: float  # that would have made the 95% intervals cover 95%
+
+
+@dataclass(frozen=True)
+class Recipe:
+    table: pd.DataFrame  # the rows that have the target
+    columns: Mapping[Any, Column]
+    responses: Mapping[str, np.ndarray]  # as a formula spells them: the target, and perhaps its log
+    outcomes: np.ndarray
+    weights: np.ndarray | None
+    twins: np.ndarray  # the same number for rows that are the same
+    keep: list[Any]
+    straight: bool
+    seed: int
+
+    def on(self, rows: np.ndarray) -> "Recipe":
+        return replace(
+            self,
+            table=self.table.iloc[rows],
+            columns={n: Column(c.kind, c.values.iloc[rows]) for n, c in self.columns.items()},
+            responses={text: y[rows] for text, y in self.responses.items()},
+            outcomes=self.outcomes[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            twins=self.twins[rows],
+        )
+
+    def folds(self, count: int, seed: int) -> list[Fold]:
+        """A row's duplicates stay with it, or it would be predicted from itself."""
+        codes, distinct = pd.factorize(self.twins)
+        if len(distinct) < 2:
+            raise ValueError("cross-validation needs at least 2 different rows")
+        count = min(count, len(distinct))
+        labels = (np.random.RandomState(seed).permutation(len(distinct)) % count)[codes]
+        return [Fold(np.flatnonzero(labels == label)) for label in range(count)]
+
+    @property
+    def trial_folds(self) -> int:
+        return 3 if len(self.table) >= _MANY_ROWS else 5
+
+    def sample(self) -> "Recipe":
+        if (count := len(self.table)) <= _MOST_ROWS:
+            return self
+        return self.on(np.sort(np.random.default_rng(self.seed).permutation(count)[:_MOST_ROWS]))
+
+    def shortlist(self, response: str) -> Shortlist:
+        own = self.sample()
+        return shortlist(
+            own.columns, own.responses[response], own.weights, self.keep, self.straight
+        )
+
+    def design(self, response: str, listed: Shortlist) -> Design:
+        formula = read_formula(f"{response} ~ {' + '.join(listed.terms) or 1}", self.table)
+        return Design(formula, self.table, self.weights)
+
+    def model(self, response: str, choose: Callable[[Design, list[str]], Design]) -> Results:
+        design = self.design(response, listed := self.shortlist(response))
+        model = fit_design(choose(design, listed.kept) if listed.terms else design)
+        model.policy = self.policy(model)
+        return model
+
+    def policy(self, model: Results, widening: float = 1.0) -> Policy:
+        fences = []
+        for name in model.encoder.formula.inputs:
+            kind, column = self.columns[name]
+            if column.dtype.kind in "iufM" and kind != CATEGORY:
+                least, low, high, most = np.nanquantile(as_numbers(column), [0, 0.01, 0.99, 1])
+                margin = (high - low) * (1.0 if kind == DATE else _BEYOND)  # dates only go on
+                fences.append((name, float(least - margin), float(most + margin)))
+        return Policy(True, fences, widening)
+
+    def best_response(self, tick: Callable[[], object] = int) -> tuple[str, float]:
+        """With the widening of its intervals. The log must win by a standard error."""
+        plain, *logs = self.responses
+        if len(np.unique(self.twins)) < _LEAST_TO_FOLD:
+            return plain, 1.0
+        sample = self.sample()
+        trials = {response: sample._trial(response, tick) for response in self.responses}
+        for log in logs:
+            least = _WORTH_A_LOG * trials[plain].squares.mean()
+            saved = trials[plain].squares - trials[log].squares
+            if saved.mean() > max(saved.std() / np.sqrt(len(saved)), least):
+                return log, trials[log].widening
+        return plain, trials[plain].widening
+
+    def _trial(self, response: str, tick: Callable[[], object]) -> Trial:
+        squares, ratios = np.empty((2, len(self.table)))
+        for fold in self.folds(self.trial_folds, self.seed):
+            model = self.on(fold.training_rows(len(squares))).model(response, _by_steps)
+            own = self.on(fold.test)
+            weights = np.ones(len(fold.test)) if own.weights is None else own.weights
+            raw = model.quiet_prediction(own.table, False, own.weights)
+            predicted = raw.predicted_mean
+            if scale := model.log_scale:
+                smearing = scale.for_weights(model.smearing, weights / model.typical_weight)
+                predicted = scale.back(predicted, smearing)
+            squares[fold.test] = weights * (own.outcomes - predicted) ** 2
+            reach = raw.conf_int(obs=True)[:, 1] - raw.predicted_mean
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ratios[fold.test] = np.abs(own.responses[response] - raw.predicted_mean) / reach
+            tick()
+        ratios = ratios[np.isfinite(ratios)]
+        return Trial(squares, float(np.quantile(ratios, 0.95)) if len(ratios) >= 100 else 1.0)
+
+    def predicted_by(self, model: Results) -> np.ndarray:
+        """In the target's own units."""
+        return model.quiet_prediction(self.table, True, self.weights).predicted_mean
+
+
+def choosing(
+    method: str, criterion: str, budget: Budget, searches: float, max_size: int | None = None
+) -> Callable[[Design, list[str]], Design]:
+    def choose(design: Design, kept: list[str]) -> Design:
+        search = TermSearch(design, method, 0, max_size, kept, True)
+        found = search.run(np.arange(len(design.y)), criterion, budget, searches)
+        return search.design.with_terms(search.terms_of(found.best()))
+
+    return choose
+
+
+_by_steps = choosing("forward", "bic", Budget(None), 1)

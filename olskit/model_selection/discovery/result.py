@@ -1,0 +1,203 @@
+"""`discover`: a selection, made from a raw table and the name of its target."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import selection
+from olskit.formula import column_of, quoted
+from olskit.messages import Note, at_most, counted, find_column, show
+from olskit.model_selection.discovery.columns import code_notes, usable_columns
+from olskit.model_selection.discovery.recipe import Recipe, choosing
+from olskit.model_selection.discovery.terms import straight_terms
+from olskit.model_selection.folds import Fold, make_folds
+from olskit.model_selection.progress import bar
+from olskit.model_selection.result import Selection, Settings, check_criterion
+from olskit.model_selection.term_search import Budget, TermSearch
+from olskit.model_selection.validation import HeldOut
+from olskit.models import Design, LogScale, as_frame, log_scale, per_row, read_formula, snapshot
+
+_MOST_SHOWN = 6  # notes
+
+
+def discover(
+    table: Any,
+    target: str,
+    *,
+    straight: bool = False,
+    ignore: Iterable[Any] = (),
+    use: Iterable[Any] = (),
+    factors: Iterable[Any] = (),
+    keep: Iterable[Any] = (),
+    method: str = "exact",
+    criterion: str = "bic",
+    max_size: int | None = None,
+    min_size: int = 0,
+    weights: Any = None,
+    cov_type: str = "nonrobust",
+    cov_kwds: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    time_limit: float | None = 60.0,
+    progress: bool | None = None,
+) -> "Discovery":
+    """Find a short equation for `target`: a column, or an expression such as "np.log(price)".
+
+    straight: try no bends, products or log.
+    ignore, use, factors, keep: columns to leave out; to try though they look like identifiers; to
+        take as categories; and to have in the model whatever they do.
+    The other arguments are `select`'s.
+    """
+    table, criterion = snapshot(as_frame(table)), check_criterion(criterion)
+    ignore, use, factors, keep = (_find(names, table) for names in (ignore, use, factors, keep))
+    options = dict(cov_kwds or {})
+    groups = options.pop("groups", None)
+    if options:
+        raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
+    also = {} if groups is None else {"the clusters": per_row(groups, table, "groups")}
+    response = _spelling(target, table)
+    empty = Design(read_formula(f"{response} ~ 1", table), table, weights, also)
+    if not np.ptp(empty.y):
+        raise ValueError(f"{target} is constant: there is nothing to explain")
+    reserved = [
+        *empty.formula.columns,
+        *ignore,
+        *_find([weights] * isinstance(weights, str), table),
+    ]
+    if clash := [name for name in (*use, *factors, *keep) if name in reserved]:
+        raise ValueError(f"{clash[0]} cannot be both an input and ignored or the target")
+    rows, notes = table.iloc[empty.positions], list[Note]()
+    if (plain := empty.formula.response.expression).kind == "column":
+        notes += code_notes(column_of(rows, plain.value))
+    reserved += [n for n in _find([groups] * isinstance(groups, str), table) if n not in use]
+    names = [name for name in table.columns.unique() if name not in reserved]
+    columns = usable_columns(rows, names, [*use, *factors, *keep], factors, notes)
+    for name in [name for name, column in columns.items() if not straight_terms(name, column)]:
+        count = f"{columns.pop(name).values.nunique():,} different values in {len(rows):,} rows"
+        notes.append(Note(f"set aside {name}: too few rows are alike, with {count}", "", name))
+        if name in keep:
+            raise ValueError(f"{name} cannot be kept: too few rows are alike, with {count}")
+    if not columns:
+        raise ValueError(f"no column is left to explain {target}")
+    responses, scale = {response: empty.y}, log_scale(empty.formula.response)
+    if not straight and plain.kind == "column" and empty.y.min() > 0:
+        responses[f"np.log({response})"] = np.log(empty.y)
+    whole = pd.DataFrame(
+        {j: c.values.array for j, c in enumerate(columns.values())} | {-1: empty.y}
+    )
+    twins = whole.groupby(list(whole), dropna=False, observed=True, sort=False).ngroup().to_numpy()
+    outcomes = scale.back(empty.y) if scale else empty.y
+    recipe = Recipe(rows, columns, responses, outcomes, empty.weights, twins, keep, straight, seed)
+    clusters = pd.factorize(also["the clusters"].iloc[empty.positions])[0] if also else None
+    settings = Settings(criterion, 10, seed, time_limit, progress, cov_type, clusters)
+    found = Discovery(recipe, empty, table, settings, (method, min_size, max_size), notes)
+    show(at_most(_MOST_SHOWN, found.notes, "`notes`, and the report, have them all"))
+    return found
+
+
+class Discovery(Selection):
+    """A `Selection` among a shortlist of terms, that predicts every row in the target's units."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        empty: Design,
+        data: pd.DataFrame,
+        settings: Settings,
+        limits: tuple[str, int, int | None],
+        notes: list[Note],
+    ) -> None:
+        self._recipe, self._limits = recipe, limits
+        with bar(
+            None,
+            "trying shapes",
+            settings.progress,
+            total=recipe.trial_folds * len(recipe.responses),
+        ) as shown:
+            response, widening = recipe.best_response(shown.update)
+        self._listed = listed = recipe.shortlist(response)
+        design = recipe.design(response, listed)
+        design.positions, design.dropped = empty.positions, empty.dropped
+        design.weights_column, design.notes = empty.weights_column, empty.notes + design.notes
+        search = TermSearch(design, *limits, listed.kept, True)
+        settings = settings._replace(
+            folds=self._as_pairs(recipe.folds(10, settings.seed), design),
+            tried=None if listed.is_whole else listed.tried,
+        )
+        super().__init__(search, data, settings, notes)
+        self.offered, self.notes = list(recipe.columns), list(dict.fromkeys(self.notes))
+        self.model.policy = recipe.policy(self.model, widening)
+
+    @property
+    def verdict(self) -> str:
+        if self._listed.is_whole or not self.proven:
+            return super().verdict
+        return (
+            f"{super().verdict} among a shortlist of {counted(len(self.candidates), 'term')}, "
+            f"drawn from {self._listed.tried:,} candidates"
+        )
+
+    def predict(self, new: Any = None) -> pd.Series:
+        """A value for every row, in the target's own units. `flags` says which to doubt."""
+        return self.model.predict(new)
+
+    def flags(self, new: Any) -> pd.Series:
+        return self.model.flags(new)
+
+    def make_folds(self, folds: Any, seed: int) -> list[Fold]:
+        if isinstance(folds, int | np.integer) and 2 <= folds <= len(self._recipe.table):
+            return self._recipe.folds(int(folds), seed)
+        return make_folds(folds, seed, self._data, self._search.design)
+
+    def predict_folds(self, folds: list[Fold], scale: LogScale | None = None) -> HeldOut:
+        """In the target's own units, with everything learned again from each fold's other rows."""
+        recipe, budget, parts = self._recipe, Budget(self._settings.time_limit), []
+        for number, fold in enumerate(bar(folds, "folds", self._settings.progress)):
+            own = recipe.on(fold.training_rows(len(recipe.table)))
+            response = own.best_response()[0] if len(own.responses) > 1 else min(own.responses)
+            model = own.model(response, self._choosing(budget, len(folds) - number))
+            parts.append(recipe.on(fold.test).predicted_by(model))
+        return HeldOut(np.concatenate(parts), 0, set())
+
+    def stability(
+        self, resamples: int = 200, *, seed: int = 0, time_limit: float | None = 60.0
+    ) -> pd.Series:
+        """The share of random halves of the rows from which each column finds its way in.
+
+        A bootstrap sample would repeat rows, and so make bends look better than they are.
+        """
+        selection.check_count("resamples", resamples, 1)
+        recipe, budget, votes = self._recipe, Budget(time_limit), Counter[Any]()
+        random, response = np.random.default_rng(seed), self.formula.partition(" ~ ")[0]
+        for left in bar(range(resamples, 0, -1), "resamples", self._settings.progress):
+            half = recipe.on(recipe.folds(2, int(random.integers(2**31)))[0].test)
+            model = half.model(response, self._choosing(budget, left))
+            votes.update(model.encoder.formula.inputs)
+        shares = {name: votes[name] / resamples for name in self.offered}
+        return pd.Series(shares, name="share").sort_values(ascending=False, kind="stable")
+
+    @property
+    def _scored(self) -> np.ndarray:
+        return self._recipe.outcomes
+
+    def _choosing(self, budget: Budget, searches: int) -> Any:
+        return choosing(self.method, self._measure, budget, searches, self._limits[2])
+
+    @staticmethod
+    def _as_pairs(folds: list[Fold], design: Design) -> list[np.ndarray]:
+        return [design.positions[fold.test] for fold in folds]
+
+
+def _find(names: Any, table: pd.DataFrame) -> list[Any]:
+    return [find_column(n, table.columns) for n in ([names] if isinstance(names, str) else names)]
+
+
+def _spelling(target: Any, table: pd.DataFrame) -> str:
+    try:
+        return quoted(find_column(target, table.columns))
+    except ValueError:
+        if "(" not in str(target):
+            raise
+        return str(target)

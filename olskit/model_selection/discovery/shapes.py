@@ -1,0 +1,124 @@
+"""Which bends and products earn a place beside the straight terms."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from linalg import lengths
+from olskit.model_selection.discovery.terms import Candidate, bends, other_arm, product, tamed
+
+_MOST_SHAPES = 40
+_MOST_PARENTS = 36  # of products
+_CHECKED = 12  # candidates in each step, from the best down
+# How many candidates may be expected to pass by luck: for the first shape, for the first in
+# another input, and for more in an input that already has one.
+_LUCK_FIRST, _LUCK_ELSEWHERE, _LUCK_AGAIN = 0.05, 0.5, 5.0
+_TINY = 1e-10  # of a sum of squares
+
+
+class Shapes:
+    """Forward selection with a high bar. `tried` counts the candidates, and `admitted` lists some.
+
+    Among hundreds of candidates, some always pass BIC's bar by luck. So each must pass the largest
+    that luck would give, by a test that neither unequal variances nor a few rows can carry.
+    """
+
+    def __init__(self, y: np.ndarray, root_weights: np.ndarray, lines: list[Candidate]) -> None:
+        self.root_weights, self.resid = root_weights, y * root_weights
+        self.basis, self.admitted = np.empty((0, len(y))), list[Candidate]()
+        self.candidates: list[Candidate] = []
+        self.blocks: list[np.ndarray] = []  # the candidates' columns, of unit length
+        self.left = np.empty(0)  # the squares of what the basis leaves of them
+        self.parents: list[Candidate] = []
+        self.line_of: dict[str, Candidate] = {}
+        self.far, self.assumed = set[str](), set[str]()
+        self._extend(np.ones(len(y)))
+        self.total = self.resid @ self.resid
+        for line in lines:
+            own, without_far = bends(line), tamed(line)
+            self.line_of |= dict.fromkeys((bend.text for bend in own), line)
+            self.far |= {each.text for each in without_far}
+            self._offer(own + without_far)
+
+    @property
+    def tried(self) -> int:
+        return len(self.candidates)
+
+    def assume(self, terms: list[Candidate]) -> None:
+        """Judge what follows beside these. The first few may be multiplied."""
+        for term in terms:
+            for values in () if term.text in self.assumed else term.values:
+                self._extend(values)
+            self.assumed.add(term.text)
+            if len(term.values) == 1 and len(self.parents) < _MOST_PARENTS // 2:
+                self._add_parent(term)
+
+    def grow(self) -> bool:
+        """Admit what passes, best first. Returns whether anything did."""
+        before, most = len(self.admitted), min(_MOST_SHAPES, len(self.resid) // 10)
+        while len(self.admitted) < most and (best := self._best()):
+            arms = [best]
+            if line := self.line_of.get(best.text):
+                arms.append(other_arm(line, best))
+            self.admitted += arms
+            for arm in arms:
+                self._extend(arm.values[0])
+                if arm.is_number and len(self.parents) < _MOST_PARENTS:
+                    self._add_parent(arm)
+        return len(self.admitted) > before
+
+    def _best(self) -> Candidate | None:
+        resid, df = self.resid, len(self.resid) - len(self.basis) - 1
+        if df < 10 or not self.blocks or (ssr := resid @ resid) < _TINY * self.total:
+            return None
+        products = np.concatenate([block @ resid for block in self.blocks])
+        gains = np.where(self.left > _TINY, products**2 / np.maximum(self.left, _TINY), 0.0)
+        bic_bar = math.log(len(resid))
+        for place in np.argsort(-gains)[:_CHECKED]:
+            candidate = self.candidates[place]
+            if (square := gains[place] * df / max(ssr - gains[place], _TINY * ssr)) < bic_bar:
+                break
+            # The point of cutting off far values is that it rests on a few rows.
+            if candidate.text in self.far and square > special.chdtri(1, 0.02 / len(self.far)):
+                return candidate
+            parts = self._new_part(candidate.values[0]) * resid
+            if parts.sum() ** 2 > self._bar(candidate) * (parts @ parts):
+                return candidate
+        return None
+
+    def _bar(self, candidate: Candidate) -> float:
+        """For t². It is highest until something has proved not to be straight."""
+        bent = {name for term in self.admitted if term.text not in self.far for name in term.inputs}
+        luck = _LUCK_AGAIN if bent & candidate.inputs else _LUCK_ELSEWHERE if bent else _LUCK_FIRST
+        return float(special.chdtri(1, min(luck / self.tried, 1)))
+
+    def _add_parent(self, term: Candidate) -> None:
+        if all(term.text != parent.text for parent in self.parents):
+            self._offer([product(p, term) for p in self.parents if not p.inputs & term.inputs])
+            self.parents.append(term)
+
+    def _offer(self, candidates: list[Candidate]) -> None:
+        if candidates:
+            block = np.vstack([each.values for each in candidates])
+            block = (block - block.mean(axis=1, keepdims=True)) * self.root_weights
+            block /= np.maximum(lengths(block), 1e-300)[:, None]
+            left = (block**2).sum(axis=1) - ((block @ self.basis.T) ** 2).sum(axis=1)
+            self.candidates += candidates
+            self.blocks.append(block)
+            self.left = np.r_[self.left, left]
+
+    def _new_part(self, values: np.ndarray) -> np.ndarray:
+        """What the basis leaves of a column: of unit length, or zeros."""
+        part = (values - values.mean() * bool(len(self.basis))) * self.root_weights
+        before = part @ part
+        for _ in range(2):
+            part = part - (self.basis @ part) @ self.basis
+        return part / math.sqrt(square) if (square := part @ part) > _TINY * before else part * 0
+
+    def _extend(self, values: np.ndarray) -> None:
+        if (part := self._new_part(values)).any():
+            self.basis = np.vstack([self.basis, part])
+            self.resid = self.resid - (part @ self.resid) * part
+            if self.blocks:
+                self.left -= np.concatenate([block @ part for block in self.blocks]) ** 2

@@ -1,0 +1,109 @@
+"""The terms that a column offers: as a formula spells them, and as numbers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olskit.formula import LEAST_LEVEL, quoted
+from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
+from olskit.models import as_numbers
+
+_MOST_LEVELS = 300
+_KNOTS = (0.02, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.98)  # quantiles
+_LEAST_ARM = 8  # rows on each side of a bend
+_YEAR = 365.2425
+
+
+class Candidate(NamedTuple):
+    text: str
+    inputs: frozenset[Any]
+    values: np.ndarray  # a row for each of its columns
+    is_number: bool = False  # so it may bend, and be multiplied
+    margins: tuple["Candidate", ...] = ()
+
+
+def straight_terms(name: Any, column: Column) -> list[Candidate]:
+    """The column's own term first. Then a date's season, and whether it has a gap."""
+    spelt, inputs, gaps = quoted(name), frozenset([name]), column.values.isna().to_numpy()
+    if column.kind == CATEGORY:
+        return _factor(spelt, inputs, column.values)
+    values, terms = as_numbers(column.values), []
+    if len(known := values[~gaps]) and np.ptp(known):
+        text, is_date = spelt, column.kind == DATE
+        if gaps.any():
+            middle = float(np.quantile(known, 0.5, method="lower"))
+            middle = np.floor(middle) if is_date else _rounded(middle, np.ptp(known) / 1e3)
+            typed = f'"{np.datetime64(int(middle), "D")}"' if is_date else _typed(middle)
+            text, values = f"fill({spelt}, {typed})", np.where(gaps, middle, values)
+        terms.append(Candidate(text, inputs, values[None], not is_date))
+        if is_date and np.ptp(known) > 0.9 * _YEAR and len(np.unique(known // 30.44 % 12)) > 3:
+            angle = values * (2 * np.pi / _YEAR)
+            wave = np.array([np.sin(angle), np.cos(angle)])
+            terms.append(Candidate(f"season({text})", inputs, wave))
+    if min(gaps.sum(), (~gaps).sum()) >= 2:
+        terms.append(Candidate(f"missing({spelt})", inputs, gaps[None].astype(float)))
+    return terms
+
+
+def bends(line: Candidate) -> list[Candidate]:
+    """The line held level below each knot. The knots are round numbers near its quantiles."""
+    x = line.values[0]
+    found = {}
+    quantiles = np.quantile(x, _KNOTS, method="nearest")
+    for quantile in np.unique(quantiles):
+        knot = _rounded(quantile, np.ptp(quantiles) / 200)
+        if min((x < knot).sum(), (x > knot).sum()) >= _LEAST_ARM:
+            text = f"maximum({line.text}, {_typed(knot)})"
+            found[knot] = Candidate(text, line.inputs, np.maximum(x, knot)[None], True)
+    return list(found.values())
+
+
+def other_arm(line: Candidate, bend: Candidate) -> Candidate:
+    """Level above the same knot."""
+    values = np.minimum(line.values, bend.values.min())
+    return bend._replace(text="min" + bend.text.removeprefix("max"), values=values)
+
+
+def tamed(line: Candidate) -> list[Candidate]:
+    """The line without its few far values, if it has any."""
+    x = line.values[0]
+    low, high = np.quantile(x, [0.01, 0.99], method="inverted_cdf")
+    low, high = max(low, np.partition(x, 1)[1]), min(high, np.partition(x, -2)[-2])
+    if not high > low or max(x.max() - high, low - x.min()) < (high - low) / 2:
+        return []
+    margin = (high - low) / 10
+    low, high = _rounded(low - margin, margin / 2), _rounded(high + margin, margin / 2)
+    text = f"clip({line.text}, {_typed(low)}, {_typed(high)})"
+    return [Candidate(text, line.inputs, x.clip(low, high)[None], True)]
+
+
+def product(first: Candidate, second: Candidate) -> Candidate:
+    """Its numbers are centred, which beside its margins changes nothing but the rounding."""
+    values = (first.values - first.values.mean()) * (second.values - second.values.mean())
+    text = f"{first.text}:{second.text}"
+    return Candidate(text, first.inputs | second.inputs, values, False, (first, second))
+
+
+def _factor(spelt: str, inputs: frozenset[Any], values: pd.Series) -> list[Candidate]:
+    codes = pd.factorize(values)[0] + 1
+    counts = np.bincount(codes)
+    least = int(np.clip(len(codes) // 100, 2, LEAST_LEVEL))
+    if len(counts) > _MOST_LEVELS:
+        least = max(least, int(np.sort(counts)[-_MOST_LEVELS - 1]) + 1)
+    common = np.flatnonzero(counts >= least)
+    dummies = codes == common[:, None]
+    if (~dummies.any(axis=0)).sum() < least and len(common):  # no pool, so one is the baseline
+        dummies = np.delete(dummies, counts[common].argmax(), axis=0)
+    if not len(dummies) or len(common) > len(codes) / 3 > 10:
+        return []
+    text = f"pool({spelt})" if least == LEAST_LEVEL else f"pool({spelt}, {least})"
+    return [Candidate(text, inputs, dummies.astype(float))]
+
+
+def _rounded(value: float, precision: float) -> float:
+    return round(float(value), -int(np.floor(np.log10(precision)))) if precision else float(value)
+
+
+def _typed(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")

@@ -1,0 +1,167 @@
+"""`discover`, on tables whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import olskit
+from olskit.model_selection.discovery.columns import code_notes
+
+pytestmark = pytest.mark.filterwarnings("ignore::olskit.DataNote")
+
+
+def numbers(rng, rows=400):
+    return pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd")).assign(
+        noise=rng.normal(size=rows)
+    )
+
+
+def discover(table, truth, **options):
+    return olskit.discover(table.assign(y=table.eval(truth)), "y", ignore="noise", **options)
+
+
+def rmse(found, table, truth):
+    return np.sqrt(np.mean((found.predict(table) - table.assign(noise=0).eval(truth)) ** 2))
+
+
+@pytest.fixture
+def sales(rng):
+    table = pd.DataFrame({"id": np.arange(600) + 1, "area": rng.uniform(40, 200, 600).round()})
+    table["garage"] = rng.choice(["brick", "wood", None], 600, p=[0.5, 0.3, 0.2])
+    table["garage"] = table["garage"].where(table.index != 7, "gold")
+    table["zip"] = rng.choice([10115, 80331, 20095], 600)
+    table["age"] = np.where(rng.random(600) < 0.15, np.nan, rng.uniform(0, 80, 600).round())
+    days = rng.integers(1100, size=600)
+    table["sold"] = pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D")
+    price = 2 * table["area"] - 30 * table["garage"].isna() + 40 * (table["zip"] == 20095)
+    price += 25 * table["age"].isna() - table["age"].fillna(40) + days / 20
+    price += 15 * np.sin(days / 365.25 * 2 * np.pi) + rng.normal(0, 5, 600)
+    return table.assign(price=price, sold=table["sold"].where(table.index != 3))
+
+
+@pytest.mark.parametrize("spread", ["1", "exp(a / 2)"])
+def test_a_straight_truth_comes_back_straight(rng, spread):
+    truth = f"30 + a + 0.5 * b + noise * {spread}"
+    formulas = [discover(numbers(rng, 200), truth).formula for _ in range(12)]
+    assert sum("(" in formula or ":" in formula for formula in formulas) <= 2
+    assert formulas.count("y ~ a + b") >= 8
+
+
+@pytest.mark.parametrize(
+    ("truth", "sign"),
+    [
+        ("2 * abs(a) + b + 0.3 * noise", "imum(a"),
+        ("2 * a * b + 0.3 * noise", ":"),
+        ("exp(0.6 * a + 0.6 * b + 0.6 * c + 0.1 * noise)", "np.log(y)"),
+    ],
+)
+def test_it_finds_the_shape(rng, truth, sign):
+    table, new = numbers(rng), numbers(rng).clip(-2, 2)
+    found, straight = discover(table, truth), discover(table, truth, straight=True)
+    assert sign in found.formula
+    assert set(straight.terms) <= set("abcd")
+    assert rmse(found, new, truth) < min(0.12, rmse(straight, new, truth) / 5)
+
+
+def test_every_row_counts(sales):
+    with pytest.warns(olskit.DataNote, match="set aside id") as notes:
+        found = olskit.discover(sales, "price")
+    assert (len(notes), found.model.nobs, found.proven) == (1, 600, True)
+    assert found.model.sigma == pytest.approx(5, rel=0.15)
+    params = found.model.params
+    assert params.filter(like="[T.(missing)]").item() == pytest.approx(-30, abs=2)
+    assert params["missing(age)"] == pytest.approx(25, abs=4)
+    assert not [name for name in params.index if "brick" in name or "gold" in name]
+    assert any(term.startswith("pool(zip") for term in found.terms)
+    assert any(term.startswith("season(") for term in found.terms)
+
+
+def test_it_is_an_ordinary_formula_and_saves(sales, tmp_path):
+    found = olskit.discover(sales, "np.log(price + 100)")
+    assert_allclose(olskit.ols(found.formula, sales).fit().params, found.model.params)
+    found.save(tmp_path / "model.json")
+    assert olskit.load(tmp_path / "model.json").predict(sales).equals(found.predict(sales))
+    assert found.predict(sales).mean() == pytest.approx(sales["price"].mean(), rel=0.01)
+
+
+def test_every_new_row_is_predicted_and_the_doubtful_are_flagged(sales):
+    found, new = olskit.discover(sales, "price"), sales.dropna().iloc[[0] * 6].reset_index()
+    new.loc[1, "area"], new.loc[2, "area"] = np.nan, 1e9
+    new.loc[3, "garage"], new.loc[4, "zip"], new.loc[5, "sold"] = "glass", 99999, pd.NaT
+    with pytest.warns(olskit.DataNote, match="flagged 5 rows"):
+        assert found.predict(new).between(0, 1.2 * sales["price"].max()).all()
+    reasons = ["", "area was filled", "area is outside", "garage has a", "zip has a", "sold was"]
+    assert [
+        flag[: len(start) or 9] for flag, start in zip(found.flags(new), reasons, strict=True)
+    ] == reasons
+    assert found.predict(new.assign(area=None)).notna().all()
+
+
+def test_intervals_cover_held_out_rows(rng):
+    truth, new = "abs(a) + b * c + noise * (1 + abs(d)) / 2", numbers(rng, 3000)
+    low, high = discover(numbers(rng, 500), truth).model.get_prediction(new).conf_int(obs=True).T
+    assert new.eval(truth).between(low, high).mean() == pytest.approx(0.95, abs=0.025)
+
+
+def test_duplicates_stay_in_one_fold(rng):
+    table = pd.DataFrame(rng.normal(size=(30, 12))).add_prefix("x").iloc[np.repeat(range(30), 6)]
+    found = olskit.discover(table, "x0", straight=True)
+    assert all(
+        len(fold.test) == 6 * table.index[fold.test].nunique() for fold in found.make_folds(5, 0)
+    )
+    assert found.cross_validate(5).loc["selected", "rsquared"] < 0
+
+
+def test_noise_has_no_effects_and_no_skill(rng):
+    table = pd.DataFrame(rng.normal(size=(150, 61))).add_prefix("x")
+    found = olskit.discover(table, "x0")
+    assert found.size
+    assert found.model.pvalues.iloc[1:].min() > 0.05
+    assert "drawn from" in found.verdict
+    assert found.cross_validate(3).loc["selected", "rsquared"] < 0.02
+
+
+def test_options(sales):
+    table = sales.assign(w=np.linspace(1, 2, 600), floor=np.arange(600) % 4)
+    options = {"keep": "floor", "factors": "floor", "use": "id", "weights": "w", "max_size": 3}
+    found = olskit.discover(table, "price", ignore=["sold"], criterion="cv", **options)
+    assert found.offered == ["id", "area", "garage", "zip", "age", "floor"]
+    assert (found.size, found.terms[0], found.terms[-1][:10]) == (3, "area", "pool(floor")
+    assert found.stability(3).loc[["area", "floor"]].tolist() == [1, 1]
+    with pytest.raises(ValueError, match="both an input and ignored"):
+        olskit.discover(table, "price", ignore="age", keep="age")
+
+
+def test_a_count_is_not_an_identifier_for_a_word_in_its_name(sales, rng):
+    counts = {name: rng.integers(9, size=600) for name in ("phone_calls", "postal staff")}
+    codes = {name: rng.permutation(9000)[:600] for name in ("Customer No", "Phone", "zip_code")}
+    codes["PID"] = rng.permutation(9000)[:600] + 526_301_100
+    found = olskit.discover(sales[["price"]].assign(**counts, **codes), "price", straight=True)
+    assert found.candidates == list(counts)
+    assert {note.column for note in found.notes} == set(codes)
+
+
+@pytest.mark.parametrize("code", [-999, 999, 99, -1])
+def test_a_likely_code_for_missing_is_pointed_out_and_left_alone(rng, code):
+    table = pd.DataFrame({"age": [*rng.integers(18, 60, 57), *[code] * 3], "y": rng.random(60)})
+    with pytest.warns(olskit.DataNote, match=f"age is {code} in 3 rows.*--missing={code}"):
+        assert olskit.discover(table, "y").model.nobs == 60
+
+
+def test_ordinary_columns_are_not_taken_to_have_codes(rng):
+    draws = [
+        lambda n: rng.integers(100, size=n),
+        lambda n: rng.integers(-1, 12, size=n),
+        lambda n: rng.lognormal(3, 1, n).round(),
+        lambda n: rng.normal(3, 2, n).round(),
+        lambda n: rng.integers(1, 11, size=n) * 100 - 1,
+    ]
+    columns = [draw(rng.integers(15, 400)) for draw in draws for _ in range(200)]
+    assert sum(bool(code_notes(pd.Series(column))) for column in columns) <= 3
+
+
+@pytest.mark.parametrize("rows", [4, 8, 25])
+def test_tiny_tables(rng, rows):
+    found = discover(numbers(rng, rows)[["a", "noise"]], "3 * a + 0.01 * noise")
+    assert found.formula == "y ~ a"
