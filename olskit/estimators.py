@@ -4,12 +4,14 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import linalg
 import selection
 from linalg import as_vector, describe_aliasing, quiet_ols
+from olskit.model_selection import discover
 
 
 class _LinearRegressor(RegressorMixin, BaseEstimator):
@@ -89,3 +91,31 @@ class BestSubsetRegressor(_LinearRegressor):
             )
         best = found.best() if criterion else found[max(found)]
         return self._solve(X, y, np.isin(np.arange(X.shape[1]), best.columns))
+
+
+class DiscoverRegressor(RegressorMixin, BaseEstimator):
+    """`olskit.discover`, on a raw table. `model_` is the model that it found, without the rows."""
+
+    def __init__(
+        self, straight: bool = False, time_limit: float | None = 60.0, random_state: int = 0
+    ) -> None:
+        self.straight, self.time_limit, self.random_state = straight, time_limit, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table, target = self._table(X, reset=True), "y"
+        while target in table:
+            target += "0"
+        table[target] = as_vector(np.ravel(y), "y", len(table))
+        options = {"time_limit": self.time_limit, "seed": self.random_state, "progress": False}
+        found = discover(table, target, straight=self.straight, **options)  # type: ignore[arg-type]
+        self.model_, self.formula_ = found.model.without_rows(), found.formula
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(self._table(X, reset=False)).to_numpy()
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        table = pd.DataFrame(X).copy()
+        return table if hasattr(self, "feature_names_in_") else table.add_prefix("x")

@@ -14,7 +14,7 @@ import linalg
 from olskit.files import write_whole
 from olskit.formula import Encoder, column_of
 from olskit.messages import Note, counted, folded, listing, show
-from olskit.models.document import STATISTICS, Facts, Policy, model_document
+from olskit.models.document import STATISTICS, Facts, Policy, model_document, model_fields
 from olskit.models.inputs import Input, as_numbers, cautions, from_numbers
 from olskit.models.log_response import LogScale, log_scale
 from olskit.models.prediction import Prediction
@@ -105,6 +105,10 @@ class FittedModel:
     def document(self) -> dict[str, Any]:
         """The model as plain data. docs/saved-models.md describes it."""
         return model_document(self, {name: self._statistic(name) for name in STATISTICS})
+
+    def without_rows(self) -> "FittedModel":
+        """As if it had been saved and loaded."""
+        return FittedModel(**model_fields(self.document()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `olskit.load`. It holds none of the fitted rows."""

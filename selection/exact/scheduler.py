@@ -45,7 +45,7 @@ class Scheduler:
         self.waiting = roots
         self.in_hand: dict[int, Node] = {}
         self.evaluated = 0
-        self.interrupted = self.stopped = False
+        self.interrupted = self.stopped = self.has_returned = False
         self.error: BaseException | None = None
         self.changed = threading.Condition()
         self.scout = Scout(problem, board, range(roots[-1].low, len(board.top)), self.changed)
@@ -166,7 +166,9 @@ class Scheduler:
     def _search_locally(self, number: int, worker: Worker) -> bool:
         """Let the first thread spend most of its time on local search, while there is any."""
         if number == 0:
-            self.scout.roam(worker.judge, 8 * self._budget)
+            # Inverting the root takes every core, and may be all that a proof needs.
+            most = math.inf if self.has_returned else _PATIENCE_SECONDS
+            self.scout.roam(worker.judge, min(8 * self._budget, most))
         return not self.stopped
 
     def _take(self, number: int) -> tuple[Node, Board] | None:
@@ -186,5 +188,6 @@ class Scheduler:
                 merge_boards(self.board, board)
                 self.waiting += nodes
                 del self.in_hand[number]
+                self.has_returned = True
                 self.evaluated, worker.evaluated = self.evaluated + worker.evaluated, 0
                 self.changed.notify_all()

@@ -165,3 +165,9 @@ def test_ordinary_columns_are_not_taken_to_have_codes(rng):
 def test_tiny_tables(rng, rows):
     found = discover(numbers(rng, rows)[["a", "noise"]], "3 * a + 0.01 * noise")
     assert found.formula == "y ~ a"
+
+
+def test_a_gap_in_a_column_of_totals_gives_no_huge_slopes(rng):
+    table = numbers(rng).eval("total = a + b + c").eval("y = a + 2 * b - c + 0.3 * noise")
+    table.loc[0, ["a", "b", "c", "total", "y"]] = [*[np.nan] * 4, 5.0]
+    assert olskit.discover(table, "y", ignore="noise").model.params.abs().max() < 6

@@ -17,6 +17,7 @@ _MOST_ROWS = 20_000  # on which shapes are found; the choice and the fit use all
 _MANY_ROWS = 1000  # with which three folds tell as much as five
 _WORTH_A_LOG = 0.03  # of the mean squared error
 _LEAST_TO_FOLD = 20  # rows
+_BENDS = ("maximum(", "minimum(", "clip(")
 _BEYOND = 0.1  # of an input's usual range: how far past the data a prediction follows it
 
 
@@ -85,12 +86,16 @@ class Recipe:
         return model
 
     def policy(self, model: Results, widening: float = 1.0) -> Policy:
-        fences = []
+        fences, terms = [], model.encoder.formula.terms
+        bent = {
+            n for t in terms if t.name.startswith(_BENDS) or len(t.factors) > 1 for n in t.columns
+        }
         for name in model.encoder.formula.inputs:
             kind, column = self.columns[name]
             if column.dtype.kind in "iufM" and kind != CATEGORY:
                 least, low, high, most = np.nanquantile(as_numbers(column), [0, 0.01, 0.99, 1])
                 margin = (high - low) * (1.0 if kind == DATE else _BEYOND)  # dates only go on
+                margin *= name not in bent  # the slope at a curve's end rests on few rows
                 fences.append((name, float(least - margin), float(most + margin)))
         return Policy(True, fences, widening)
 

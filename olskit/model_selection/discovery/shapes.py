@@ -31,12 +31,14 @@ class Shapes:
         self.blocks: list[np.ndarray] = []  # the candidates' columns, of unit length
         self.left = np.empty(0)  # the squares of what the basis leaves of them
         self.parents: list[Candidate] = []
+        self.tamed: dict[str, Candidate] = {}
         self.line_of: dict[str, Candidate] = {}
         self.far, self.assumed = set[str](), set[str]()
         self._extend(np.ones(len(y)))
         self.total = self.resid @ self.resid
         for line in lines:
-            own, without_far = bends(line), tamed(line)
+            self.tamed[line.text] = tame = tamed(line)
+            own, without_far = bends(line), [tame] * (tame is not line)
             self.line_of |= dict.fromkeys((bend.text for bend in own), line)
             self.far |= {each.text for each in without_far}
             self._offer(own + without_far)
@@ -52,7 +54,7 @@ class Shapes:
                 self._extend(values)
             self.assumed.add(term.text)
             if len(term.values) == 1 and len(self.parents) < _MOST_PARENTS // 2:
-                self._add_parent(term)
+                self._add_parent(self.tamed.get(term.text, term))
 
     def grow(self) -> bool:
         """Admit what passes, best first. Returns whether anything did."""
@@ -61,12 +63,16 @@ class Shapes:
             arms = [best]
             if line := self.line_of.get(best.text):
                 arms.append(other_arm(line, best))
-            self.admitted += arms
-            for arm in arms:
+            self.admitted += [arm for arm in (*best.margins, *arms) if self._is_new(arm)]
+            for arm in (*best.margins, *arms):
                 self._extend(arm.values[0])
                 if arm.is_number and len(self.parents) < _MOST_PARENTS:
                     self._add_parent(arm)
         return len(self.admitted) > before
+
+    def _is_new(self, term: Candidate) -> bool:
+        is_straight = term.text in self.assumed
+        return not is_straight and all(term.text != other.text for other in self.admitted)
 
     def _best(self) -> Candidate | None:
         resid, df = self.resid, len(self.resid) - len(self.basis) - 1

@@ -15,6 +15,8 @@ _MOST_BENT = 100  # inputs
 _ROOM = 40  # terms, up to which the straight ones are all listed
 _MOST_STRAIGHT = 60
 _ROUNDS = 3
+_ECHO = 0.2  # of a term's variance: all that the earlier terms leave
+_ONE_ROW = 0.3  # of that, in a single row
 
 
 class Shortlist(NamedTuple):
@@ -49,14 +51,41 @@ def shortlist(
             shapes = search.admitted
             chosen, order = _forward(lines, kept, y, weights, shapes)
         tried += search.tried
-    needed = {t.text for t in (*kept, *chosen, *(m for shape in shapes for m in shape.margins))}
-    needed |= {t.text for t in lines if t.is_number and any(t.inputs == s.inputs for s in shapes)}
-    is_whole = len(lines) <= _ROOM and sum(len(t.values) for t in lines) < len(y) - 2
-    room = min(_ROOM - len(shapes), len(y) // 4)
-    for term in lines if is_whole else order:
-        needed |= {term.text} if is_whole or len(needed) < room else set()
-    terms = [term.text for term in lines if term.text in needed] + [t.text for t in shapes]
-    return Shortlist(terms, [term.text for term in kept], tried, is_whole and not shapes)
+    fixed = [*kept, *(margin for shape in shapes for margin in shape.margins), *shapes]
+    bent = [t for t in lines if t.is_number and any(t.inputs == shape.inputs for shape in shapes)]
+    listed = {term.text: term for term in (*fixed, *chosen, *bent)}
+    has_room = len(lines) <= _ROOM and sum(len(t.values) for t in lines) < len(y) - 2
+    for term in [*order, *lines] if has_room else order:
+        if has_room or len(listed) < min(_ROOM, len(y) // 4):
+            listed.setdefault(term.text, term)
+    sound = _sound(list(listed.values()), {term.text for term in fixed})
+    terms = [term.text for term in (*lines, *shapes) if term.text in sound]
+    return Shortlist(terms, [term.text for term in kept], tried, has_room and not shapes)
+
+
+def _sound(terms: list[Candidate], fixed: Collection[str]) -> set[str]:
+    """Without any term that repeats earlier ones in all but a row or two.
+
+    A filled gap does that to a column of totals. The pair would fit that row, with huge slopes.
+    """
+    count, sound = terms[0].values.shape[1], set()
+    basis = np.full((1, count), count**-0.5)
+    for term in terms:
+        grown = basis
+        for values in term.values:
+            part = centred = values - values.mean()
+            for _ in range(2):
+                part = part - (grown @ part) @ grown
+            if (square := part @ part) <= 1e-16 * (whole := centred @ centred):
+                continue
+            is_echo = square < _ECHO * whole and (part**2).max() > _ONE_ROW * square
+            if is_echo and term.is_number and term.text not in fixed and count - len(grown) > 30:
+                break
+            grown = np.vstack([grown, part / np.sqrt(square)])
+        else:
+            basis = grown
+            sound.add(term.text)
+    return sound
 
 
 def _by_strength(numbers: list[Candidate], y: np.ndarray) -> list[Candidate]:

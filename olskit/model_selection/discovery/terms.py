@@ -48,34 +48,45 @@ def straight_terms(name: Any, column: Column) -> list[Candidate]:
 
 def bends(line: Candidate) -> list[Candidate]:
     """The line held level below each knot. The knots are round numbers near its quantiles."""
-    x = line.values[0]
-    found = {}
+    x, (_, high) = line.values[0], _bounds(line)
     quantiles = np.quantile(x, _KNOTS, method="nearest")
-    for quantile in np.unique(quantiles):
-        knot = _rounded(quantile, np.ptp(quantiles) / 200)
-        if min((x < knot).sum(), (x > knot).sum()) >= _LEAST_ARM:
-            text = f"maximum({line.text}, {_typed(knot)})"
-            found[knot] = Candidate(text, line.inputs, np.maximum(x, knot)[None], True)
-    return list(found.values())
+    knots = {_rounded(quantile, np.ptp(quantiles) / 200) for quantile in quantiles}
+    return [
+        _held(line, knot, high)
+        for knot in sorted(knots)
+        if min((x < knot).sum(), (x > knot).sum()) >= _LEAST_ARM and knot < high
+    ]
 
 
 def other_arm(line: Candidate, bend: Candidate) -> Candidate:
     """Level above the same knot."""
-    values = np.minimum(line.values, bend.values.min())
-    return bend._replace(text="min" + bend.text.removeprefix("max"), values=values)
+    return _held(line, _bounds(line)[0], float(bend.values.min()))
 
 
-def tamed(line: Candidate) -> list[Candidate]:
+def tamed(line: Candidate) -> Candidate:
     """The line without its few far values, if it has any."""
+    return _held(line, *_bounds(line))
+
+
+def _bounds(line: Candidate) -> tuple[float, float]:
+    """Infinite on a side that has no far values."""
     x = line.values[0]
     low, high = np.quantile(x, [0.01, 0.99], method="inverted_cdf")
     low, high = max(low, np.partition(x, 1)[1]), min(high, np.partition(x, -2)[-2])
-    if not high > low or max(x.max() - high, low - x.min()) < (high - low) / 2:
-        return []
-    margin = (high - low) / 10
-    low, high = _rounded(low - margin, margin / 2), _rounded(high + margin, margin / 2)
-    text = f"clip({line.text}, {_typed(low)}, {_typed(high)})"
-    return [Candidate(text, line.inputs, x.clip(low, high)[None], True)]
+    if not (span := high - low) > 0:
+        return -np.inf, np.inf
+    return (
+        _rounded(low - span / 10, span / 20) if low - x.min() > span / 2 else -np.inf,
+        _rounded(high + span / 10, span / 20) if x.max() - high > span / 2 else np.inf,
+    )
+
+
+def _held(line: Candidate, low: float, high: float) -> Candidate:
+    if not (ends := [_typed(end) for end in (low, high) if np.isfinite(end)]):
+        return line
+    function = "clip" if len(ends) == 2 else "maximum" if np.isfinite(low) else "minimum"
+    text = f"{function}({line.text}, {', '.join(ends)})"
+    return Candidate(text, line.inputs, line.values.clip(low, high), True)
 
 
 def product(first: Candidate, second: Candidate) -> Candidate:
