@@ -370,8 +370,9 @@ class FittedModel:
         columns, _ = self.encoder.take(table, self.encoder.formula.inputs, with_gaps=True)
         typical = {each.name: each.typical for each in self.inputs}
         for name, low, high in self.policy.fences:
-            if columns[name].dtype.kind in "iufmM" or columns[name].isna().all():
-                values = as_numbers(columns[name]).clip(low, high)
+            values = as_numbers(columns[name]).clip(low, high)
+            # A cell that is no number is left for the encoder to name.
+            if np.array_equal(np.isnan(values), columns[name].isna()):
                 if name not in self.encoder.formula.tolerant:
                     values = np.where(np.isnan(values), typical[name], values)
                 held = from_numbers(values, self.encoder.kinds[name])

@@ -42,7 +42,7 @@ def _describe(name: Any, column: pd.Series, factor: int | None) -> Input:
         shown = counts.index[counts > 0][: min(max(int((counts > 1).sum()), 2), _MOST_LEVELS)]
         common = [None if pd.isna(value) else plain_level(value) for value in shown]
         return Input(name, common[0], None if factor is not None else common, factor)
-    if not len(values := as_numbers(column.dropna())):
+    if not len(values := finite_numbers(column)):
         return Input(name, None, [None])
     low, *_, high = quantiles = np.quantile(
         values, [0, 0.01, 0.25, 0.75, 0.99, 1], method="nearest"
@@ -57,6 +57,11 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "mM":
         return in_days(column)
     return pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+def finite_numbers(column: pd.Series) -> np.ndarray:
+    values = as_numbers(column)
+    return values[np.isfinite(values)]
 
 
 def from_numbers(values: Any, kind: str) -> Any:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import olskit
@@ -171,3 +173,74 @@ def test_a_gap_in_a_column_of_totals_gives_no_huge_slopes(rng):
     table = numbers(rng).eval("total = a + b + c").eval("y = a + 2 * b - c + 0.3 * noise")
     table.loc[0, ["a", "b", "c", "total", "y"]] = [*[np.nan] * 4, 5.0]
     assert olskit.discover(table, "y", ignore="noise").model.params.abs().max() < 6
+
+
+def test_an_infinite_input_is_held_at_the_edge_of_the_data(rng, tmp_path):
+    table = numbers(rng, 80).eval("y = a + 0.1 * noise")[["a", "y"]]
+    table.loc[table["a"].idxmax(), "a"], table.loc[0, "a"] = np.inf, np.nan
+    with pytest.warns(olskit.DataNote, match="a is infinite in 1 row"):
+        found = olskit.discover(table, "y")
+    found.save(tmp_path / "model.json")
+    assert found.model.nobs == 80
+    assert_allclose(olskit.load(tmp_path / "model.json").predict(table), found.model.fittedvalues)
+
+
+@pytest.mark.parametrize("cells", [[1e9, None], ["1e9", None], [np.inf, pd.NA]])
+def test_new_numbers_are_held_and_filled_whatever_their_type(rng, cells):
+    found = discover(numbers(rng, 60), "a + 0.01 * noise", straight=True)
+    new = numbers(rng, 2).assign(a=pd.Series(cells, dtype=object))
+    assert_allclose(found.predict(new), found.predict(new.assign(a=[1e9, np.nan])))
+    with pytest.raises(ValueError, match="'many'"):
+        found.predict(new.assign(a=[1, "many"]))
+
+
+def test_a_target_may_have_a_tilde_in_its_name(rng):
+    table = numbers(rng, 60).assign(**{"y ~ x": lambda t: t["a"] + t["noise"] / 9})
+    assert olskit.discover(table, "y ~ x", ignore="noise").stability(2)["a"] == 1
+
+
+def test_folds_keep_to_the_least_size(rng):
+    found = discover(numbers(rng, 60), "noise", min_size=4, straight=True)
+    assert found.stability(3).eq(1).all()
+
+
+def test_a_column_with_one_gap_and_one_value_is_not_said_to_vary(rng):
+    table = numbers(rng, 30).assign(flat=[np.nan] + [1.0] * 29)
+    with pytest.warns(olskit.DataNote, match="set aside flat: it is the same, or missing"):
+        discover(table, "a + noise")
+
+
+KINDS = {
+    "number": lambda x: x,
+    "skewed": lambda x: np.exp(4 * x),
+    "ratio": lambda x: x.mask(x > 1.5, np.inf),
+    "whole": lambda x: x.round().astype("Int64"),
+    "flag": lambda x: (x > 0).astype("boolean"),
+    "text": lambda x: (2 * x).round().map("level {}".format),
+    "category": lambda x: pd.cut(x, 4, labels=list("abcd")),
+    "date": lambda x: pd.Timestamp("2024", tz="Asia/Tokyo") + pd.to_timedelta(x * 200, "D"),
+}
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(
+    columns=st.lists(
+        st.tuples(st.sampled_from(list(KINDS)), st.sampled_from([0, 0.1, 0.9])), max_size=4
+    ),
+    rows=st.sampled_from([8, 25, 120]),
+    positive=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_any_table_is_used_whole_and_any_row_predicted(columns, rows, positive, seed):
+    rng = np.random.default_rng(seed)
+    y = pd.Series(rng.normal(size=rows + 30))
+    table = pd.DataFrame({"plain": rng.normal(size=len(y))})
+    for place, (kind, gaps) in enumerate(columns):
+        y += 2 * (x := pd.Series(rng.normal(size=len(y))))
+        table[f"{kind} {place}"] = KINDS[kind](x).mask(rng.random(len(y)) < gaps)
+    table["y"] = (np.exp(y / 3) if positive else y).mask(y.index == 2)
+    table.index //= 2
+    found = olskit.discover(table.iloc[:rows], "y")
+    assert found.model.nobs == rows - 1
+    assert np.isfinite(found.predict(table.iloc[rows:])).all()
+    assert_allclose(olskit.ols(found.formula, table.iloc[:rows]).fit().params, found.model.params)

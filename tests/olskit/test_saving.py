@@ -269,7 +269,9 @@ def test_predict_refuses_a_damaged_model_in_one_line(text):
 # Files from earlier releases. Never write these again: add new ones beside them.
 
 
-@pytest.mark.parametrize("name", ["factors", "transforms", "dates", "robust", "chosen", "arrays"])
+@pytest.mark.parametrize(
+    "name", ["factors", "transforms", "dates", "robust", "chosen", "arrays", "discovered"]
+)
 def test_every_release_opens_version_1(name):
     model = olskit.load(SAMPLES / f"v1-{name}.json")
     new = pd.read_csv(SAMPLES / "new.csv", dtype={"town": str})

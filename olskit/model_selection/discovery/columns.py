@@ -9,6 +9,7 @@ import pandas as pd
 
 from olskit.formula import check_cells, check_is_text, column_of, with_its_kind
 from olskit.messages import Note, counted
+from olskit.models.inputs import as_numbers, finite_numbers
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _PLACE = re.compile(r"(^|[\W_])(zip|post(al)?|fips|plz)[\W_]?(code)?$", re.I)
@@ -53,13 +54,13 @@ def usable_columns(
             notes.append(Note(text, "--use keeps it", name))
         else:
             usable[name] = column
-            notes += code_notes(column.values)
+            notes += code_notes(column.values) + _infinity_notes(column.values)
     return usable
 
 
 def code_notes(values: pd.Series) -> list[Note]:
     """For a value such as 999 or -1 that is repeated, and stands well clear of all the others."""
-    distinct, counts = np.unique(values.dropna().to_numpy(float), return_counts=True)
+    distinct, counts = np.unique(finite_numbers(values), return_counts=True)
     notes = []
     for end, others in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 5 else ():
         code, gap = f"{distinct[end]:.12g}", np.abs(others - distinct[end]).min()
@@ -71,6 +72,12 @@ def code_notes(values: pd.Series) -> list[Note]:
             )
             notes.append(Note(text, f"--missing={code} says so", values.name))
     return notes
+
+
+def _infinity_notes(values: pd.Series) -> list[Note]:
+    rows = counted(count := int(np.isinf(as_numbers(values)).sum()), "row")
+    text = f"{values.name} is infinite in {rows}: that was taken as its nearest finite value"
+    return [Note(text, "", values.name)] if count else []
 
 
 def _with_kind(values: pd.Series) -> Column:

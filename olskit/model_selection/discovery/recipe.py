@@ -11,7 +11,8 @@ from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
 from olskit.model_selection.discovery.shortlist import Shortlist, shortlist
 from olskit.model_selection.folds import Fold
 from olskit.model_selection.term_search import Budget, TermSearch
-from olskit.models import Design, Policy, Results, as_numbers, fit_design, read_formula
+from olskit.models import Design, Policy, Results, fit_design, read_formula
+from olskit.models.inputs import finite_numbers
 
 _MOST_ROWS = 20_000  # on which shapes are found; the choice and the fit use all
 _MANY_ROWS = 1000  # with which three folds tell as much as five
@@ -93,7 +94,7 @@ class Recipe:
         for name in model.encoder.formula.inputs:
             kind, column = self.columns[name]
             if column.dtype.kind in "iufM" and kind != CATEGORY:
-                least, low, high, most = np.nanquantile(as_numbers(column), [0, 0.01, 0.99, 1])
+                least, low, high, most = np.quantile(finite_numbers(column), [0, 0.01, 0.99, 1])
                 margin = (high - low) * (1.0 if kind == DATE else _BEYOND)  # dates only go on
                 margin *= name not in bent  # the slope at a curve's end rests on few rows
                 fences.append((name, float(least - margin), float(most + margin)))
@@ -138,10 +139,16 @@ class Recipe:
 
 
 def choosing(
-    method: str, criterion: str, budget: Budget, searches: float, max_size: int | None = None
+    method: str,
+    criterion: str,
+    budget: Budget,
+    searches: float,
+    min_size: int = 0,
+    max_size: int | None = None,
 ) -> Callable[[Design, list[str]], Design]:
     def choose(design: Design, kept: list[str]) -> Design:
-        search = TermSearch(design, method, 0, max_size, kept, True)
+        least = min(min_size, len(design.formula.terms))  # a fold may offer fewer
+        search = TermSearch(design, method, least, max_size, kept, True)
         found = search.run(np.arange(len(design.y)), criterion, budget, searches)
         return search.design.with_terms(search.terms_of(found.best()))
 

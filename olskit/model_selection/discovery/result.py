@@ -75,10 +75,10 @@ def discover(
     names = [name for name in table.columns.unique() if name not in reserved]
     columns = usable_columns(rows, names, [*use, *factors, *keep], factors, notes)
     for name in [name for name, column in columns.items() if not straight_terms(name, column)]:
-        count = f"{columns.pop(name).values.nunique():,} different values in {len(rows):,} rows"
-        notes.append(Note(f"set aside {name}: too few rows are alike, with {count}", "", name))
+        reason = _why_no_terms(columns.pop(name).values)
+        notes.append(Note(f"set aside {name}: {reason}", "", name))
         if name in keep:
-            raise ValueError(f"{name} cannot be kept: too few rows are alike, with {count}")
+            raise ValueError(f"{name} cannot be kept: {reason}")
     if not columns:
         raise ValueError(f"no column is left to explain {target}")
     responses, scale = {response: empty.y}, log_scale(empty.formula.response)
@@ -117,6 +117,7 @@ class Discovery(Selection):
             total=recipe.trial_folds * len(recipe.responses),
         ) as shown:
             response, widening = recipe.best_response(shown.update)
+        self._response = response
         self._listed = listed = recipe.shortlist(response)
         design = recipe.design(response, listed)
         design.positions, design.dropped = empty.positions, empty.dropped
@@ -170,10 +171,10 @@ class Discovery(Selection):
         """
         selection.check_count("resamples", resamples, 1)
         recipe, budget, votes = self._recipe, Budget(time_limit), Counter[Any]()
-        random, response = np.random.default_rng(seed), self.formula.partition(" ~ ")[0]
+        random = np.random.default_rng(seed)
         for left in bar(range(resamples, 0, -1), "resamples", self._settings.progress):
             half = recipe.on(recipe.folds(2, int(random.integers(2**31)))[0].test)
-            model = half.model(response, self._choosing(budget, left))
+            model = half.model(self._response, self._choosing(budget, left))
             votes.update(model.encoder.formula.inputs)
         shares = {name: votes[name] / resamples for name in self.offered}
         return pd.Series(shares, name="share").sort_values(ascending=False, kind="stable")
@@ -183,11 +184,17 @@ class Discovery(Selection):
         return self._recipe.outcomes
 
     def _choosing(self, budget: Budget, searches: int) -> Any:
-        return choosing(self.method, self._measure, budget, searches, self._limits[2])
+        return choosing(self.method, self._measure, budget, searches, *self._limits[1:])
 
     @staticmethod
     def _as_pairs(folds: list[Fold], design: Design) -> list[np.ndarray]:
         return [design.positions[fold.test] for fold in folds]
+
+
+def _why_no_terms(values: pd.Series) -> str:
+    if (distinct := values.nunique()) <= 2:
+        return "it is the same, or missing, in nearly every row"
+    return f"too few rows are alike, with {distinct:,} different values in {len(values):,} rows"
 
 
 def _find(names: Any, table: pd.DataFrame) -> list[Any]:

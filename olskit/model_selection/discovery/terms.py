@@ -29,14 +29,15 @@ def straight_terms(name: Any, column: Column) -> list[Candidate]:
     if column.kind == CATEGORY:
         return _factor(spelt, inputs, column.values)
     values, terms = as_numbers(column.values), []
-    if len(known := values[~gaps]) and np.ptp(known):
+    if len(known := values[np.isfinite(values)]) and np.ptp(known):
         text, is_date = spelt, column.kind == DATE
         if gaps.any():
             middle = float(np.quantile(known, 0.5, method="lower"))
             middle = np.floor(middle) if is_date else _rounded(middle, np.ptp(known) / 1e3)
             typed = f'"{np.datetime64(int(middle), "D")}"' if is_date else _typed(middle)
             text, values = f"fill({spelt}, {typed})", np.where(gaps, middle, values)
-        terms.append(Candidate(text, inputs, values[None], not is_date))
+        line = Candidate(text, inputs, values[None], not is_date)
+        terms.append(_held(line, known.min(), known.max()) if np.isinf(values).any() else line)
         if is_date and np.ptp(known) > 0.9 * _YEAR and len(np.unique(known // 30.44 % 12)) > 3:
             angle = values * (2 * np.pi / _YEAR)
             wave = np.array([np.sin(angle), np.cos(angle)])
