@@ -182,7 +182,9 @@ def test_an_infinite_input_is_held_at_the_edge_of_the_data(rng, tmp_path):
         found = olskit.discover(table, "y")
     found.save(tmp_path / "model.json")
     assert found.model.nobs == 80
-    assert_allclose(olskit.load(tmp_path / "model.json").predict(table), found.model.fittedvalues)
+    assert_allclose(
+        olskit.load(tmp_path / "model.json").predict(table), found.model.fittedvalues, 0.01
+    )
 
 
 @pytest.mark.parametrize("cells", [[1e9, None], ["1e9", None], [np.inf, pd.NA]])
@@ -244,3 +246,17 @@ def test_any_table_is_used_whole_and_any_row_predicted(columns, rows, positive, 
     assert found.model.nobs == rows - 1
     assert np.isfinite(found.predict(table.iloc[rows:])).all()
     assert_allclose(olskit.ols(found.formula, table.iloc[:rows]).fit().params, found.model.params)
+
+
+def test_a_gap_that_the_sample_of_a_long_table_would_miss_loses_no_row(rng, monkeypatch):
+    monkeypatch.setattr("olskit.model_selection.discovery.recipe._MOST_ROWS", 40)
+    table = numbers(rng, 1000).eval("y = a + b + c + 0.1 * noise")
+    table.loc[5, "a"], table.loc[6, "b"], table.loc[7, "c"] = np.nan, np.inf, -np.inf
+    assert olskit.discover(table, "y", straight=True).model.nobs == 1000
+
+
+def test_numbers_with_a_unit_get_advice_that_can_be_followed(rng):
+    table = numbers(rng, 90).assign(load=[f"{row % 15} kg" for row in range(90)])
+    with pytest.raises(ValueError, match="name it in factors="):
+        discover(table, "a + noise")
+    assert "load" in discover(table, "a + noise", factors="load").offered

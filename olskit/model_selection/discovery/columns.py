@@ -76,7 +76,7 @@ def code_notes(values: pd.Series) -> list[Note]:
 
 def _infinity_notes(values: pd.Series) -> list[Note]:
     rows = counted(count := int(np.isinf(as_numbers(values)).sum()), "row")
-    text = f"{values.name} is infinite in {rows}: that was taken as its nearest finite value"
+    text = f"{values.name} is infinite in {rows}: that was held at the edge of its other values"
     return [Note(text, "", values.name)] if count else []
 
 
@@ -92,7 +92,11 @@ def _with_kind(values: pd.Series) -> Column:
         return Column(DATE, values)
     if not isinstance(values.dtype, pd.CategoricalDtype):
         codes, levels = pd.factorize(known := values.dropna())
-        check_is_text(str(values.name), levels.tolist(), codes, known.index)
+        try:
+            check_is_text(str(values.name), levels.tolist(), codes, known.index)
+        except ValueError as error:  # there is no formula to write in
+            advice = f"write C({values.name})", "name it in factors= (--factor)"
+            raise ValueError(str(error).replace(*advice)) from None
     return Column(CATEGORY, values)
 
 

@@ -12,7 +12,7 @@ from olskit.model_selection.discovery.shortlist import Shortlist, shortlist
 from olskit.model_selection.folds import Fold
 from olskit.model_selection.term_search import Budget, TermSearch
 from olskit.models import Design, Policy, Results, fit_design, read_formula
-from olskit.models.inputs import finite_numbers
+from olskit.models.inputs import as_numbers, finite_numbers
 
 _MOST_ROWS = 20_000  # on which shapes are found; the choice and the fit use all
 _MANY_ROWS = 1000  # with which three folds tell as much as five
@@ -68,7 +68,13 @@ class Recipe:
     def sample(self) -> "Recipe":
         if (count := len(self.table)) <= _MOST_ROWS:
             return self
-        return self.on(np.sort(np.random.default_rng(self.seed).permutation(count)[:_MOST_ROWS]))
+        rows = np.random.default_rng(self.seed).permutation(count)[:_MOST_ROWS]
+        # Terms allow only for the gaps and infinities that the sample shows.
+        for values in (as_numbers(c.values) for c in self.columns.values() if c.kind != CATEGORY):
+            for odd in (np.isnan(values), np.isposinf(values), np.isneginf(values)):
+                if not odd[rows].any():
+                    rows = np.r_[rows, np.flatnonzero(odd)[:1]]
+        return self.on(np.sort(rows))
 
     def shortlist(self, response: str) -> Shortlist:
         own = self.sample()

@@ -37,7 +37,7 @@ def straight_terms(name: Any, column: Column) -> list[Candidate]:
             typed = f'"{np.datetime64(int(middle), "D")}"' if is_date else _typed(middle)
             text, values = f"fill({spelt}, {typed})", np.where(gaps, middle, values)
         line = Candidate(text, inputs, values[None], not is_date)
-        terms.append(_held(line, known.min(), known.max()) if np.isinf(values).any() else line)
+        terms.append(_finite(line, known))
         if is_date and np.ptp(known) > 0.9 * _YEAR and len(np.unique(known // 30.44 % 12)) > 3:
             angle = values * (2 * np.pi / _YEAR)
             wave = np.array([np.sin(angle), np.cos(angle)])
@@ -80,6 +80,14 @@ def _bounds(line: Candidate) -> tuple[float, float]:
         _rounded(low - span / 10, span / 20) if low - x.min() > span / 2 else -np.inf,
         _rounded(high + span / 10, span / 20) if x.max() - high > span / 2 else np.inf,
     )
+
+
+def _finite(line: Candidate, known: np.ndarray) -> Candidate:
+    """With any infinity held at a round number just past the other values."""
+    step, x = 10 ** np.floor(np.log10(np.ptp(known) / 100)), line.values
+    low = _rounded(known.min() // step * step, step) if x.min() == -np.inf else -np.inf
+    high = _rounded(np.ceil(known.max() / step) * step, step) if x.max() == np.inf else np.inf
+    return _held(line, low, high)
 
 
 def _held(line: Candidate, low: float, high: float) -> Candidate:
