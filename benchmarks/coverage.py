@@ -12,6 +12,7 @@ import olskit
 from benchmarks.timing import show
 
 ROWS, COLUMNS, FACTORS, LEVELS = 200, 20, 4, 4
+HARD_COLUMNS = 100  # for the search that is stopped: 20 are proven at once
 
 
 class World(NamedTuple):
@@ -58,12 +59,12 @@ def run(options: argparse.Namespace) -> None:
         show(f"{name}: {ROWS} rows, {COLUMNS} numbers", rows)
 
 
-def tables(world: World, seed: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+def tables(world: World, columns: int, seed: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
     """Each with its response before the noise."""
-    random, places = np.random.default_rng(seed), np.arange(COLUMNS)
+    random, places = np.random.default_rng(seed), np.arange(columns)
     root = np.linalg.cholesky(world.correlation ** np.abs(places[:, None] - places))
     while True:
-        X = random.standard_normal((ROWS, COLUMNS)) @ root.T
+        X = random.standard_normal((ROWS, columns)) @ root.T
         table = pd.DataFrame(X).add_prefix("x")
         mean = X[:, ::3][:, : len(world.slopes)] @ np.array(world.slopes)
         for number in range(FACTORS * world.has_factors):
@@ -77,7 +78,8 @@ def tables(world: World, seed: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]
 def measure(world: World, search: str, intervals: int, seed: int) -> dict[str, Any]:
     """The truth is what the chosen columns' slopes would be without the noise."""
     parts, claims = list[np.ndarray](), list[bool]()
-    for table, mean in tables(world, seed):
+    columns = HARD_COLUMNS if "time_limit" in SEARCHES[search] else COLUMNS
+    for table, mean in tables(world, columns, seed):
         chosen = olskit.select("y ~ .", table, progress=False, **SEARCHES[search])
         claims.append(any(test.pvalue < 0.05 for test in chosen.model.selective.terms.values()))
         if chosen.terms:

@@ -1,5 +1,8 @@
 import os
 
+# Beside other test processes, BLAS's idle threads spin and slow small fits tenfold.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pandas as pd
 import pytest

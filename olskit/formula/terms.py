@@ -93,7 +93,7 @@ def quoted(name: Any) -> str:
     name = str(name)
     if name.isidentifier() and not keyword.iskeyword(name):
         return name
-    return f"Q({name!r})" if "`" in name else f"`{name}`"
+    return f"Q({name!r})".replace("`", r"\x60") if "`" in name else f"`{name}`"
 
 
 def spelling(factor: Factor) -> str:

@@ -120,6 +120,7 @@ class _Evaluation:
         if kind == "missing":
             return pd.isna(values).astype(float)
         if kind == "fill":
+            values = in_days(values) if values.dtype.kind == "m" else values
             return np.where(pd.isna(values), rest[0], values)
         if values.dtype.kind != "M":
             raise ValueError(f"in {self.factor.name}, {kind}() needs dates")

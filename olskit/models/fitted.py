@@ -360,7 +360,10 @@ class FittedModel:
         if self.policy.fences is not None and (flagged := (flags := self._flags(rows)) != "").any():
             example = f"in row {table.index[flagged.argmax()]}, {flags[flagged.argmax()]}"
             notes.append(
-                Note(f"flagged {counted(flagged.sum(), 'row')}: {example}", "flags() has them all")
+                Note(
+                    f"flagged {counted(flagged.sum(), 'row')}: {example}",
+                    "the model's flags say why for each",
+                )
             )
         return rows
 

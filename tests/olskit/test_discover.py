@@ -260,3 +260,12 @@ def test_numbers_with_a_unit_get_advice_that_can_be_followed(rng):
     with pytest.raises(ValueError, match="name it in factors="):
         discover(table, "a + noise")
     assert "load" in discover(table, "a + noise", factors="load").offered
+
+
+def test_lengths_of_time_with_gaps_and_a_backtick_in_a_name(rng):
+    days, size = rng.uniform(0, 30, 200), rng.normal(size=200)
+    table = pd.DataFrame({"wait": pd.to_timedelta(days, "D"), "owner`s": size})
+    table["y"], table.loc[0, "wait"] = days + abs(size) + rng.normal(0, 0.1, 200), pd.NaT
+    found = olskit.discover(table, "y")
+    assert found.model.nobs == 200
+    assert_allclose(found.predict(table)[1:], table["y"][1:], atol=1.5)

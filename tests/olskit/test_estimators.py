@@ -46,5 +46,6 @@ def test_discover_takes_raw_tables_and_arrays(rng):
         > 0.95
     )
     fitted = DiscoverRegressor().fit(np.c_[x, town == "Oslo"], y)
-    assert len(stored := pickle.dumps(fitted)) < 20_000
+    stored = pickle.dumps(fitted)
+    assert len(stored) < 20_000
     assert_allclose(pickle.loads(stored).predict([[-1, 1], [1, 0]]), [2, 1], atol=0.1)

@@ -111,11 +111,12 @@ def test_over_a_hundred_columns_against_every_subset(rng, rows):
     assert [subset.ssr for subset in found.values()] == approx(naive.least_ssrs(X, y, 3))
 
 
-def test_every_size_is_searched_past_a_hundred_columns(rng):
+def test_every_size_is_searched_past_a_hundred_columns(rng, monkeypatch):
     """Orthogonal blocks add up, so each block's own brute force gives the whole optimum.
 
-    Within a block, columns help only together, which forward selection and swaps both miss.
+    Local search is switched off, or it would find what the proof had skipped.
     """
+    monkeypatch.setattr("selection.exact.scout.Scout.set_out", lambda *_: None)
     basis = np.linalg.qr(np.c_[np.ones(400), rng.normal(size=(400, 121))])[0][:, 1:]
     blocks, y, least = [], basis[:, -1].copy(), {0: 1.0}
     for own in np.split(basis[:, :-1], 20, axis=1):
