@@ -7,7 +7,7 @@ from olskit.models.design import Design, read_formula
 from olskit.models.diagnostics import variance_inflation_factor
 from olskit.models.document import Policy
 from olskit.models.fitted import BASELINE, FittedModel, error_table
-from olskit.models.inputs import Input, as_numbers
+from olskit.models.inputs import Input, as_numbers, finite_numbers
 from olskit.models.log_response import LogScale, log_scale
 from olskit.models.model import OLS, WLS, add_constant, clustered, ols, wls
 from olskit.models.results import Results, fit_design
@@ -19,7 +19,8 @@ from olskit.models.text import html_notes, html_table, text_notes, text_table
 __all__ = [
     "BASELINE", "OLS", "WLS", "Check", "Design", "FittedModel", "Input", "LogScale", "Policy",
     "RankWarning", "Results", "SelectiveTests", "add_constant", "anova_lm", "as_frame",
-    "as_numbers", "clustered", "compare", "error_table", "fit_design", "html_notes", "html_table",
+    "as_numbers", "clustered", "compare", "error_table", "finite_numbers", "fit_design",
+    "html_notes", "html_table",
     "load", "log_scale", "ols", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
     "variance_inflation_factor", "wls",
 ]  # fmt: skip

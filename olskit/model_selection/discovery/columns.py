@@ -9,7 +9,7 @@ import pandas as pd
 
 from olskit.formula import check_cells, check_is_text, column_of, with_its_kind
 from olskit.messages import Note, counted
-from olskit.models.inputs import as_numbers, finite_numbers
+from olskit.models import as_numbers, finite_numbers
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _PLACE = re.compile(r"(^|[\W_])(zip|post(al)?|fips|plz)[\W_]?(code)?$", re.I)

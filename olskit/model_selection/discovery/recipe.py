@@ -11,8 +11,15 @@ from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
 from olskit.model_selection.discovery.shortlist import Shortlist, shortlist
 from olskit.model_selection.folds import Fold
 from olskit.model_selection.term_search import Budget, TermSearch
-from olskit.models import Design, Policy, Results, fit_design, read_formula
-from olskit.models.inputs import as_numbers, finite_numbers
+from olskit.models import (
+    Design,
+    Policy,
+    Results,
+    as_numbers,
+    finite_numbers,
+    fit_design,
+    read_formula,
+)
 
 _MOST_ROWS = 20_000  # on which shapes are found; the choice and the fit use all
 _MANY_ROWS = 1000  # with which three folds tell as much as five
