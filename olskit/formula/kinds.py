@@ -75,8 +75,11 @@ def in_days(values: Any) -> np.ndarray:
     return np.asarray(since / np.timedelta64(1, "D"))
 
 
-def check_is_text(name: str, levels: list[Any], codes: np.ndarray, index: pd.Index) -> None:
+def check_is_text(
+    name: str, levels: list[Any], codes: np.ndarray, index: pd.Index, remedy: str = ""
+) -> None:
     """Refuse to make a factor of what is evidently numbers. Whole numbers may be codes."""
+    remedy = remedy or f"write C({name})"
     texts = [str(level).strip() for level in levels[:_MOST_LOOKED_AT]]
     numeric = np.array([bool(parse_number(text)) for text in texts])
     counts = np.bincount(codes)[: len(texts)]
@@ -86,7 +89,7 @@ def check_is_text(name: str, levels: list[Any], codes: np.ndarray, index: pd.Ind
         word = int(numeric.argmin())
         raise ValueError(
             f"{name} holds numbers, but row {index[np.argmax(codes == word)]} has "
-            f"{levels[word]!r}: mend it, or write C({name}) for categories"
+            f"{levels[word]!r}: mend it, or {remedy} for categories"
         )
     measures = [text for text in texts if not re.fullmatch(r"-?\d+(\.0)?", text)]
     units = {re.sub(r"^-?[\d.,]*\d", "#", text) for text in texts}  # such as 12 kg
@@ -94,5 +97,5 @@ def check_is_text(name: str, levels: list[Any], codes: np.ndarray, index: pd.Ind
     if measures and (numeric.all() or has_unit):
         raise ValueError(
             f"{name} holds numbers as text, such as {measures[0]!r}: convert it with "
-            f"pd.to_numeric, or write C({name}) for categories"
+            f"pd.to_numeric, or {remedy} for categories"
         )

@@ -9,7 +9,7 @@ from olskit.models.document import Policy
 from olskit.models.fitted import BASELINE, FittedModel, error_table
 from olskit.models.inputs import Input, as_numbers, finite_numbers
 from olskit.models.log_response import LogScale, log_scale
-from olskit.models.model import OLS, WLS, add_constant, clustered, ols, wls
+from olskit.models.model import OLS, WLS, add_constant, clustered, groups_in, ols, wls
 from olskit.models.results import Results, fit_design
 from olskit.models.saving import load
 from olskit.models.selective import SelectiveTests
@@ -20,7 +20,7 @@ __all__ = [
     "BASELINE", "OLS", "WLS", "Check", "Design", "FittedModel", "Input", "LogScale", "Policy",
     "RankWarning", "Results", "SelectiveTests", "add_constant", "anova_lm", "as_frame",
     "as_numbers", "clustered", "compare", "error_table", "finite_numbers", "fit_design",
-    "html_notes", "html_table",
+    "groups_in", "html_notes", "html_table",
     "load", "log_scale", "ols", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
     "variance_inflation_factor", "wls",
 ]  # fmt: skip

@@ -64,15 +64,19 @@ class Model:
         return {}
 
 
-def clustered(
-    design: Design, data: pd.DataFrame, weights: Any, cov_kwds: Mapping[str, Any] | None
-) -> tuple[Design, np.ndarray | None]:
-    """The design without any row that has no cluster, and the clusters' numbers."""
+def groups_in(cov_kwds: Mapping[str, Any] | None) -> Any:
     options = dict(cov_kwds or {})
     groups = options.pop("groups", None)
     if options:
         raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
-    if groups is None:
+    return groups
+
+
+def clustered(
+    design: Design, data: pd.DataFrame, weights: Any, cov_kwds: Mapping[str, Any] | None
+) -> tuple[Design, np.ndarray | None]:
+    """The design without any row that has no cluster, and the clusters' numbers."""
+    if (groups := groups_in(cov_kwds)) is None:
         return design, None
     if not isinstance(groups, str) and len(groups) == len(design.y) < len(data):
         # As in statsmodels, they may be given for just the rows that are used.

@@ -96,16 +96,13 @@ class SelectiveTests(Selective):
         plain = self._fit.wald(claims)
         if np.isnan(plain.fvalue):
             return plain
-        classical = linalg.Estimates(sigma=self._fit.sigma, df_inference=1.0).wald(claims)
-        inflation = (classical.fvalue / plain.fvalue) ** 0.5 if plain.fvalue else 1.0
-        if not self._fit.sandwich:
-            inflation = float(
-                self._inflation(
-                    (claims.misses @ claims.whitened)[None]
-                    if len(claims.misses) > 1
-                    else claims.whitened
-                )[0]
-            )
+        if self._fit.sandwich:
+            classical = linalg.Estimates(sigma=self._fit.sigma, df_inference=1.0).wald(claims)
+            inflation = (classical.fvalue / plain.fvalue) ** 0.5 if plain.fvalue else 1.0
+        else:
+            is_joint = len(claims.misses) > 1
+            direction = (claims.misses @ claims.whitened)[None] if is_joint else claims.whitened
+            inflation = float(self._inflation(direction)[0])
         contrasts = claims.whitened @ self._contrasts
         values = self._inference.estimates_of(contrasts) - claims.misses
         return self._inference.f_test(contrasts, values, inflation)

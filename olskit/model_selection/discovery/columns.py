@@ -92,11 +92,8 @@ def _with_kind(values: pd.Series) -> Column:
         return Column(DATE, values)
     if not isinstance(values.dtype, pd.CategoricalDtype):
         codes, levels = pd.factorize(known := values.dropna())
-        try:
-            check_is_text(str(values.name), levels.tolist(), codes, known.index)
-        except ValueError as error:  # there is no formula to write in
-            advice = f"write C({values.name})", "name it in factors= (--factor)"
-            raise ValueError(str(error).replace(*advice)) from None
+        remedy = "name it in factors= (--factor)"  # there is no formula to write in
+        check_is_text(str(values.name), levels.tolist(), codes, known.index, remedy)
     return Column(CATEGORY, values)
 
 

@@ -13,12 +13,21 @@ from olskit.messages import Note, at_most, counted, find_column, show
 from olskit.model_selection.discovery.columns import code_notes, usable_columns
 from olskit.model_selection.discovery.recipe import Recipe, choosing
 from olskit.model_selection.discovery.terms import straight_terms
-from olskit.model_selection.folds import Fold, make_folds
+from olskit.model_selection.folds import Fold
 from olskit.model_selection.progress import bar
 from olskit.model_selection.result import Selection, Settings, check_criterion
 from olskit.model_selection.term_search import Budget, TermSearch
 from olskit.model_selection.validation import HeldOut
-from olskit.models import Design, LogScale, as_frame, log_scale, per_row, read_formula, snapshot
+from olskit.models import (
+    Design,
+    LogScale,
+    as_frame,
+    groups_in,
+    log_scale,
+    per_row,
+    read_formula,
+    snapshot,
+)
 
 _MOST_SHOWN = 6  # notes
 
@@ -52,10 +61,7 @@ def discover(
     """
     table, criterion = snapshot(as_frame(table)), check_criterion(criterion)
     ignore, use, factors, keep = (_find(names, table) for names in (ignore, use, factors, keep))
-    options = dict(cov_kwds or {})
-    groups = options.pop("groups", None)
-    if options:
-        raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
+    groups = groups_in(cov_kwds)
     also = {} if groups is None else {"the clusters": per_row(groups, table, "groups")}
     response = _spelling(target, table)
     empty = Design(read_formula(f"{response} ~ 1", table), table, weights, also)
@@ -124,7 +130,7 @@ class Discovery(Selection):
         design.weights_column, design.notes = empty.weights_column, empty.notes + design.notes
         search = TermSearch(design, *limits, listed.kept, True)
         settings = settings._replace(
-            folds=self._as_pairs(recipe.folds(10, settings.seed), design),
+            folds=[design.positions[fold.test] for fold in recipe.folds(10, settings.seed)],
             tried=None if listed.is_whole else listed.tried,
         )
         super().__init__(search, data, settings, notes)
@@ -150,14 +156,14 @@ class Discovery(Selection):
     def make_folds(self, folds: Any, seed: int) -> list[Fold]:
         if isinstance(folds, int | np.integer) and 2 <= folds <= len(self._recipe.table):
             return self._recipe.folds(int(folds), seed)
-        return make_folds(folds, seed, self._data, self._search.design)
+        return super().make_folds(folds, seed)
 
     def predict_folds(self, folds: list[Fold], scale: LogScale | None = None) -> HeldOut:
         """In the target's own units, with everything learned again from each fold's other rows."""
         recipe, budget, parts = self._recipe, Budget(self._settings.time_limit), []
         for number, fold in enumerate(bar(folds, "folds", self._settings.progress)):
             own = recipe.on(fold.training_rows(len(recipe.table)))
-            response = own.best_response()[0] if len(own.responses) > 1 else min(own.responses)
+            response = own.best_response()[0] if len(own.responses) > 1 else self._response
             model = own.model(response, self._choosing(budget, len(folds) - number))
             parts.append(recipe.on(fold.test).predicted_by(model))
         return HeldOut(np.concatenate(parts), 0, set())
@@ -185,10 +191,6 @@ class Discovery(Selection):
 
     def _choosing(self, budget: Budget, searches: int) -> Any:
         return choosing(self.method, self._measure, budget, searches, *self._limits[1:])
-
-    @staticmethod
-    def _as_pairs(folds: list[Fold], design: Design) -> list[np.ndarray]:
-        return [design.positions[fold.test] for fold in folds]
 
 
 def _why_no_terms(values: pd.Series) -> str:
