@@ -76,13 +76,18 @@ def in_days(values: Any) -> np.ndarray:
 
 
 def check_is_text(
-    name: str, levels: list[Any], codes: np.ndarray, index: pd.Index, remedy: str = ""
+    name: str,
+    levels: list[Any],
+    codes: np.ndarray,
+    index: pd.Index,
+    remedy: str = "",
+    counts: np.ndarray | None = None,
 ) -> None:
     """Refuse to make a factor of what is evidently numbers. Whole numbers may be codes."""
     remedy = remedy or f"write C({name})"
     texts = [str(level).strip() for level in levels[:_MOST_LOOKED_AT]]
     numeric = np.array([bool(parse_number(text)) for text in texts])
-    counts = np.bincount(codes)[: len(texts)]
+    counts = (np.bincount(codes) if counts is None else counts)[: len(texts)]
     words = [text for text, is_number in zip(texts, numeric, strict=True) if not is_number]
     whole = all(re.fullmatch(r"-?\d+(\.0)?", texts[code]) for code in np.flatnonzero(numeric))
     if has_stray_words(counts[numeric], counts[~numeric], words, whole):

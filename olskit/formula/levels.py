@@ -1,5 +1,6 @@
 """A categorical factor: its levels, and the columns that stand for them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,26 @@ from olskit.formula.terms import Factor
 from olskit.messages import listing
 from olskit.reading import spelling_key
 
-MAX_LEVELS = 2000
 MISSING, OTHER = "(missing)", "(other)"
 
 
-def learn_levels(factor: Factor, values: Any, index: pd.Index, whole: bool) -> "Levels":
-    """The levels that occur in `values`. With `whole`, 2.0 is labelled 2."""
+def learn_levels(
+    factor: Factor, values: Any, index: pd.Index, whole: bool, counts: np.ndarray | None = None
+) -> "Levels":
+    """The levels that occur in `values`, each of which stands for `counts` rows, or for one.
+
+    With `whole`, 2.0 is labelled 2.
+    """
     options = _options(factor)
     codes, distinct = pd.factorize(values)
+    counts = np.bincount(codes + 1, counts, len(distinct) + 1).astype(np.int64)  # gaps first
     found = distinct.tolist()
     if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
-        check_is_text(factor.name, found, codes, index)
+        check_is_text(factor.name, found, codes, index, counts=counts[1:])
     if (whole or "pool" in options) and all(isinstance(v, float) and v.is_integer() for v in found):
         found = [int(level) for level in found]
     if "pool" in options:
-        return _pooled(factor, [MISSING, *found], np.bincount(codes + 1), options["pool"])
-    if len(found) > MAX_LEVELS:
-        raise ValueError(f"{factor.name} has {len(found):,} levels; the limit is {MAX_LEVELS:,}")
+        return _pooled(factor, [MISSING, *found], counts, options["pool"])
     if len(found) < 2:
         raise ValueError(f"{factor.name} has only the level {found[0]!r} in the fitted rows")
     order = options.get("levels") or list(getattr(values.dtype, "categories", ()))
@@ -48,8 +52,8 @@ def _pooled(factor: Factor, found: list[Any], counts: np.ndarray, least: int) ->
     rare = _sorted(list(rows.keys() - set(common)))
     if (pooled := sum(rows[level] for level in rare)) >= least:
         common, rows[OTHER] = [*common, OTHER], pooled
-    if not 2 <= len(common) <= MAX_LEVELS:
-        raise ValueError(f"{factor.name} needs 2 to {MAX_LEVELS:,} levels of {least} rows or more")
+    if len(common) < 2:
+        raise ValueError(f"{factor.name} needs 2 levels of {least} rows or more")
     baseline = max(common, key=lambda level: (level != OTHER, rows[level]))
     return Levels(factor, [baseline, *(level for level in common if level != baseline)])
 
@@ -76,12 +80,23 @@ class Levels:
 
     def places(self, values: Any) -> np.ndarray:
         codes, distinct = pd.factorize(values)
-        places = {level: place for place, level in enumerate(self.levels)}
-        spellings = {_spelling(level): place for level, place in places.items()}
-        if len(spellings) < len(places):  # then case tells levels apart
-            spellings = {str(as_shown(level)): place for level, place in places.items()}
-        known = [places.get(v, spellings.get(_spelling(v), -1)) for v in distinct.tolist()]
+        places = self._places
+        known = [
+            places[v] if v in places else self._spellings.get(_spelling(v), -1)
+            for v in distinct.tolist()
+        ]
         return np.array([*known, places.get(MISSING, -1)], dtype=np.int64)[codes]
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, int]:
+        spellings = {_spelling(level): place for level, place in self._places.items()}
+        if len(spellings) < len(self._places):  # then case tells levels apart
+            return {str(as_shown(level)): place for level, place in self._places.items()}
+        return spellings
 
     def describe_unseen(self, value: Any, row: Any) -> str:
         known = listing(repr(as_shown(level)) for level in self.levels)
@@ -91,6 +106,23 @@ class Levels:
     def labels(self, full: bool) -> list[str]:
         """One for each level if `full`, and otherwise one for each contrast."""
         return self.contrast.labels(self.factor.name, full, as_shown)
+
+    def dummies(self, full: bool) -> np.ndarray | None:
+        """Each level's own column, and -1 for the baseline; None for other kinds of contrast."""
+        places = np.arange(len(self.levels))
+        if full:
+            return places
+        if (baseline := self.baseline) is None:
+            return None
+        return np.where(places == baseline, -1, places - (places > baseline))
+
+    @cached_property
+    def baseline(self) -> int | None:
+        """The place of the level that the others are measured from, if there is one."""
+        options = _options(self.factor)
+        if options.get("contrast", "Treatment") != "Treatment":
+            return None
+        return self._places[self._reference(options)] if "reference" in options else 0
 
     def matrix(self, full: bool) -> np.ndarray:
         """A row for each level, and a column for each label."""
