@@ -1,6 +1,9 @@
 """Least squares and inference on arrays."""
 
 from linalg import criteria, metrics
+from linalg.absorbed import Absorbed, AbsorbedEstimates, WideClaims
+from linalg.bordered import Bordered
+from linalg.coded import Coded, Dummies, Matrix, beside, blanked, check_cells, is_absorbing
 from linalg.compiled import announce_compilation, parallel_map
 from linalg.estimates import (
     Claims,
@@ -15,22 +18,42 @@ from linalg.estimates import (
     t_interval,
 )  # fmt: skip
 from linalg.factor import Factor, unit_scales
-from linalg.fit import Fit
+from linalg.fit import Fit, Run
+from linalg.grouped import GroupedFactor
 from linalg.influence import Influence
 from linalg.metrics import rsquared
 from linalg.refits import bootstrap_params, held_out_resid
-from linalg.regression import describe_aliasing, factorize, fit_rows, ols, quiet_ols
+from linalg.regression import (
+    describe_aliasing,
+    factorize,
+    fit_factor,
+    fit_rows,
+    ols,
+    quiet_fit,
+    quiet_ols,
+)
 from linalg.residual_tests import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
-from linalg.robust import RobustFit, variance_excess
+from linalg.robust import (
+    Robust,
+    Scores,
+    check_cov_type,
+    robust,
+    scores_of,
+    variance_excess,
+    with_scores,
+)
 from linalg.rows import Rows, as_matrix, as_vector
 from linalg.streaming import is_dask
 from linalg.triangle import RANK_TOLERANCE
 
 __all__ = [
-    "RANK_TOLERANCE", "Claims", "Estimates", "FTest", "Factor", "Fit", "Influence", "Prediction",
-    "RankWarning", "RobustFit", "Rows", "Sandwich", "added_one_at_a_time", "announce_compilation",
-    "as_matrix", "as_vector", "bootstrap_params", "check_alpha", "criteria", "describe_aliasing",
-    "durbin_watson", "f_tail", "factorize", "fit_rows", "held_out_resid", "het_breuschpagan",
-    "is_dask", "jarque_bera", "lengths", "metrics", "ols", "parallel_map", "quiet_ols", "rsquared",
-    "t_interval", "unit_scales", "variance_excess",
+    "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
+    "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
+    "RankWarning", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
+    "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
+    "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
+    "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
+    "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
+    "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "robust", "rsquared", "scores_of",
+    "t_interval", "unit_scales", "variance_excess", "with_scores",
 ]  # fmt: skip

@@ -6,18 +6,22 @@ linear combinations is a matrix whose rows' inner products are their covariances
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
-from linalg.compiled import Floats
-from linalg.factor import factor_rows, unit_scales
+from linalg.coded import Coded, Matrix, blanked, check_cells
+from linalg.compiled import Floats, Ints
+from linalg.factor import Factor, factor_rows, unit_scales
 from linalg.rows import Rows, as_matrix, as_numbers, as_vector
 from linalg.solution import solve_factor
+
+RUN_CELLS = 2**20  # that are whitened at once
 
 
 class RankWarning(UserWarning):
@@ -51,11 +55,11 @@ class Claims(NamedTuple):
 
 
 class Sandwich(NamedTuple):
-    """A robust covariance. Each matrix has a column for each whitened coordinate."""
+    """A robust covariance. Each is an array or a `Bordered`, with a column for each coordinate."""
 
-    root: Floats  # root'root is the covariance
-    unknown: Floats  # directions that rest on a row of leverage 1, whose residual says nothing
-    unclustered: Floats  # the root without clusters, beside which cancellation shows; or no rows
+    root: Any  # root'root is the covariance
+    unknown: Any  # directions that rest on a row of leverage 1, whose residual says nothing
+    unclustered: Any  # the root without clusters, beside which cancellation shows; or no rows
 
 
 class Estimates:
@@ -86,7 +90,8 @@ class Estimates:
         return t_interval(self.params, self.bse, self.df_inference, alpha)
 
     def cov_params(self) -> Floats:
-        spread = self.spread(self.whitened_parameters)
+        check_cells(len(self.params), len(self.params))
+        spread = self.spread(np.asarray(self.whitened_parameters))
         return spread @ spread.T
 
     def claims(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> Claims:
@@ -100,6 +105,16 @@ class Estimates:
         misses = matrix[:, used] @ self.params[used] - np.asarray(values, dtype=np.float64)
         return Claims(misses, matrix[:, used] @ self.whitened_parameters[used])
 
+    def changes(self, before: Matrix, after: Matrix) -> Claims:
+        """That the predictions for two sets of rows are equal; NaN where either has none."""
+        is_unknown = (self.culprits(before) >= 0) | (self.culprits(after) >= 0)
+        steps = np.zeros((len(before), len(self.params)))
+        steps[:, self.intercept :] = blanked(np.asarray(after) - np.asarray(before), is_unknown)
+        return Claims(steps @ np.nan_to_num(self.params), steps @ self.picks)
+
+    def count_of(self, claims: Claims) -> int:
+        return len(claims.misses)
+
     def f_test(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> FTest:
         """The Wald test that `restrictions @ params` equals `values`, a row for each claim."""
         return self.wald(self.claims(restrictions, values))
@@ -109,24 +124,24 @@ class Estimates:
         fvalue = _mahalanobis(claims.misses, self.spread(claims.whitened)) / (count or math.nan)
         return FTest(fvalue, f_tail(fvalue, count, self.df_inference), count, self.df_inference)
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: Matrix) -> Floats:
         """One value for each row of X; NaN if the row holds one, or breaks a dependency."""
-        slopes = np.nan_to_num(self.params[self.intercept :])
-        values = self._from_centre(X) @ np.r_[0.0, slopes] + self.centre_value
-        if len(self.dependencies) and (broken := self.broken_dependencies(X)).any():
-            values[broken.any(axis=1)] = np.nan
+        values = self._by_runs(self._values, X)
+        if self.can_break and (broken := self.culprits(X) >= 0).any():
+            values[broken] = np.nan
             warnings.warn(
-                f"row {np.argwhere(broken)[0, 0]} breaks a dependency that held among the fitted "
+                f"row {broken.argmax()} breaks a dependency that held among the fitted "
                 "columns, so its prediction is NaN",
                 RankWarning,
                 stacklevel=2,
             )
         return values
 
-    def get_prediction(self, X: ArrayLike, weights: ArrayLike | None = None) -> Prediction:
+    def get_prediction(self, X: Matrix, weights: ArrayLike | None = None) -> Prediction:
         """Predictions with standard errors. `weights` are those of the new observations."""
         mean = self.predict(X)
-        se_mean = np.where(np.isnan(mean), np.nan, lengths(self.spread(self.whiten(X))))
+        errors = self._by_runs(lambda run: self.errors(self.whiten(run)), X)
+        se_mean = np.where(np.isnan(mean), np.nan, errors)
         noise = np.full(len(mean), self.sigma)
         if weights is not None:
             weights = as_vector(weights, "weights", len(mean))
@@ -136,38 +151,73 @@ class Estimates:
                 noise /= np.sqrt(weights, dtype=np.float64)
         return Prediction(mean, se_mean, np.hypot(se_mean, noise), self.df_inference)
 
-    def broken_dependencies(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """For each cell of X: is its column aliased, by a dependency that its row breaks?
+    @property
+    def can_break(self) -> bool:
+        return bool(len(self.dependencies))
+
+    def culprits(self, X: Matrix) -> Ints:
+        """For each row of X, the last aliased column whose dependency it breaks, or -1.
 
         The fitted rows say nothing about a row that breaks one.
         """
-        offsets, relations = self._from_centre(X), self.dependencies.T
-        rounding = (1e-7 * np.abs(offsets) + 100 * self.noise) @ np.abs(relations)
-        broken = np.zeros((len(offsets), len(self.centre)), dtype=bool)
-        broken[:, np.isnan(self.params[self.intercept :])] = np.abs(offsets @ relations) > rounding
-        return broken
+        return self._by_runs(self._culprits, X)
 
-    def whiten(self, X: ArrayLike) -> Floats:
+    def leverage_at(self, X: Matrix) -> Floats:
+        """That which each row would have at weight 1."""
+        return self._by_runs(lambda run: lengths(self.whiten(run)) ** 2, X)
+
+    def whiten(self, X: Matrix) -> Matrix:
         return self._from_centre(X) @ self.whitening
 
     @property
-    def whitened_parameters(self) -> Floats:
-        """The rows that, in whitened coordinates, pick out each parameter."""
-        picks = np.vstack([self.whitened_intercept, self.whitening[1:]])[1 - self.intercept :]
-        picks[np.isnan(self.params)] = np.nan
-        return picks
+    def picks(self) -> Matrix:
+        """The whitened rows that pick out each parameter; zeros if it is aliased."""
+        return np.vstack([self.whitened_intercept, self.whitening[1:]])[1 - self.intercept :]
+
+    @property
+    def whitened_parameters(self) -> Matrix:
+        return blanked(self.picks, np.isnan(self.params))
+
+    def involves_levels(self, whitened: Matrix) -> np.ndarray:
+        """For each combination, whether an absorbed factor's coefficients have a part in it."""
+        if isinstance(whitened, Coded):
+            return whitened.levels.codes >= 0
+        return whitened[:, self.whitening.shape[1] :].any(axis=1)
+
+    def errors(self, whitened: Matrix) -> Floats:
+        """The standard error of each combination."""
+        return lengths(self.spread(whitened))
 
     def spread(self, whitened: Floats) -> Floats:
         """NaN for a combination whose variance the residuals cannot tell."""
         if self.sandwich is None:
             return whitened * self.sigma
-        root, unknown, unclustered = self.sandwich
-        spread = whitened @ root.T
-        if len(unknown):
-            spread[lengths(whitened @ unknown.T) > 1e-7 * lengths(whitened)] = np.nan
-        if len(unclustered):
-            spread[lengths(spread) < 1e-8 * lengths(whitened @ unclustered.T)] = np.nan
+        spread, unknown, unclustered = ((matrix @ whitened.T).T for matrix in self.sandwich)
+        if unknown.size:
+            spread[lengths(unknown) > 1e-7 * lengths(whitened)] = np.nan
+        if unclustered.size:
+            spread[lengths(spread) < 1e-8 * lengths(unclustered)] = np.nan
         return spread
+
+    def _by_runs(self, function: Callable[[Matrix], Any], X: Matrix) -> Any:
+        """So that a matrix that was never built is not built now."""
+        if not isinstance(X, Coded):
+            return function(X)
+        step = max(RUN_CELLS // (len(self.centre) + 1), 256)
+        return np.concatenate([function(X[i : i + step]) for i in range(0, len(X) or 1, step)])
+
+    def _values(self, X: Matrix) -> Floats:
+        slopes = np.nan_to_num(self.params[self.intercept :])
+        return self._from_centre(X) @ np.r_[0.0, slopes] + self.centre_value
+
+    def _culprits(self, X: Matrix) -> Ints:
+        offsets, aliased = self._from_centre(X), np.isnan(self.params[self.intercept :])
+        return self._last_broken(offsets, np.abs(offsets), np.flatnonzero(aliased))
+
+    def _last_broken(self, offsets: Floats, sizes: Floats, columns: Ints) -> Ints:
+        relations = self.dependencies.T
+        rounding = (1e-7 * sizes + 100 * self.noise) @ np.abs(relations)
+        return np.where(np.abs(offsets @ relations) > rounding, columns, -1).max(axis=1, initial=-1)
 
     def _from_centre(self, X: ArrayLike) -> Floats:
         X, columns = as_numbers(X, "X"), len(self.centre)
@@ -197,8 +247,20 @@ def f_tail(fvalue: float, df_num: float, df_denom: float) -> float:
     return float(special.fdtrc(df_num, df_denom, fvalue))
 
 
-def lengths(rows: Floats) -> Floats:
+def same_products(rows: Floats) -> Floats:
+    """A triangle with the same cross-products."""
+    return triangle_of(factor_rows(Rows(rows, np.zeros(len(rows))), False)[0])
+
+
+def triangle_of(factor: Factor) -> Floats:
+    """Of X alone, in its own units, from a factor without an intercept."""
+    own = slice(1, factor.columns + 1)
+    return factor.triangle[own, own] / factor.frame.scale[own]
+
+
+def lengths(rows: Matrix) -> Floats:
     """Of each row, even where its squares would overflow or vanish."""
+    rows = rows.entries() if isinstance(rows, Coded) else rows
     unit = unit_scales(np.abs(rows).max(axis=1, initial=0.0))
     scaled = rows * unit[:, None]
     return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / unit

@@ -20,12 +20,14 @@ class Factor:
     """The triangle R with R'R = A'A, where A is [1 X y], shifted, scaled and weighted.
 
     Without an intercept nothing is shifted, and the column of ones has scale zero.
+    `noise` is the rounding error that the columns already held, as lengths in their own units.
     """
 
     triangle: Floats
     frame: Frame
     nobs: int
     log_weight_sum: float
+    noise: Floats | None = None
 
     @property
     def columns(self) -> int:
@@ -45,7 +47,10 @@ class Factor:
     def measure(self) -> tuple[Table, bool]:
         """A table that holds the columns' norms and noise, and whether those are in range."""
         table = new_table(len(self.frame.shift))
-        return table, measure_columns(self.triangle, self.frame, table)
+        in_range = measure_columns(self.triangle, self.frame, table)
+        if self.noise is not None:
+            np.maximum(table.noise, self.noise * self.frame.scale, out=table.noise)
+        return table, in_range
 
     def merge(self, other: "Factor") -> "Factor":
         """The factor of both sets of rows together."""
@@ -124,7 +129,7 @@ def matches(rows: Rows, factor: Factor) -> bool:
     return np.array_equal(frame.checksum, factor.frame.checksum, equal_nan=True)
 
 
-def unit_scales(largest: Floats) -> Floats:
+def unit_scales(largest: Floats | float) -> Floats:
     """The powers of two that bring these magnitudes to about 1, and so change no digit."""
     return np.ldexp(1.0, np.clip(-np.frexp(largest)[1], -1000, 1000))
 
@@ -143,7 +148,7 @@ def _householder_factor(rows: Rows, frame: Frame) -> Factor:
         return R, own_frame
 
     R, summed = _combine_segments(rows, fold, lambda first, second: _stack(first, second, size))
-    return Factor(R, summed, rows.nobs, rows.log_weight_sum)
+    return Factor(R, summed, rows.nobs, rows.log_weight_sum, rows.noise)
 
 
 def _cholesky_factor(rows: Rows, frame: Frame) -> Factor:
@@ -161,7 +166,7 @@ def _cholesky_factor(rows: Rows, frame: Frame) -> Factor:
         cholesky(gram, size)
     else:  # for the caller to look into
         gram[:] = np.nan
-    return Factor(gram, summed, rows.nobs, rows.log_weight_sum)
+    return Factor(gram, summed, rows.nobs, rows.log_weight_sum, rows.noise)
 
 
 METHODS = {"qr": _householder_factor, "normal": _cholesky_factor}

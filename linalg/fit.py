@@ -1,54 +1,85 @@
 """A fitted model: every statistic, under statsmodels' names, from a solved factor."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from linalg import criteria
-from linalg.compiled import Floats
-from linalg.estimates import Claims, Estimates, f_tail
-from linalg.factor import factor_rows, matches
+from linalg.coded import Matrix
+from linalg.compiled import Floats, Ints
+from linalg.estimates import RUN_CELLS, Claims, Estimates, f_tail, same_products
+from linalg.factor import matches
 from linalg.rows import Rows
 from linalg.solution import Solution, residuals, solve_rows
+from linalg.spans import UNIT_NOISE, Span, beyond
 
+Result = TypeVar("Result")
 _NEGLIGIBLE = 1e-9
+
+
+class Run(NamedTuple):
+    """Some of the fitted rows."""
+
+    whitened: Matrix
+    resid: Floats
+    weights: Floats
+    clusters: Ints | None
+    labels: Any  # their positions, or whatever else names them
+
+    @property
+    def Q(self) -> Matrix:
+        """Weighted, so that it is orthonormal over all the runs."""
+        return self.whitened * np.sqrt(self.weights)[:, None]
+
+    @property
+    def weighted_resid(self) -> Floats:
+        return self.resid * np.sqrt(self.weights)
 
 
 class Fit(Estimates):
     """The result of `ols`. What it inherits is worked out from the solution when first wanted."""
 
     cov_type = "nonrobust"
+    _constants: Sequence[int] = ()  # a column that stands in for the intercept
 
     def __init__(self, solution: Solution, rows: Rows | None = None) -> None:
         self.solution, self._rows = solution, rows
         self.factor = factor = solution.factor
-        self.intercept = self.centred = factor.intercept
-        self.nobs = factor.nobs
-        self.rank = solution.rank
-        self.df_model = self.rank - self.intercept
-        self.df_resid = self.nobs - self.rank
-        self.df_inference = self.df_resid
+        self._count(factor.intercept, solution.rank, solution.explained_norm / factor.y_scale)
         self._shown = slice(0 if self.intercept else 1, factor.columns + 1)
-        self._y_scale = factor.y_scale
-        self._residual_norm = solution.residual_norm / self._y_scale if self.df_resid else 0.0
-        self._explained_norm = solution.explained_norm / self._y_scale
-        self.sigma = _ratio(self._residual_norm, math.sqrt(self.df_resid))
         self.params = solution.table.param[self._shown].copy()
+
+    def _count(self, intercept: bool, rank: int, explained_norm: float) -> None:
+        self.intercept = self.centred = intercept
+        self.nobs, self.rank = self.factor.nobs, rank
+        self.df_model = rank - intercept
+        self.df_inference = self.df_resid = self.nobs - rank
+        self._y_scale, self._explained_norm = self.factor.y_scale, explained_norm
+        self._residual_norm = self.solution.residual_norm / self._y_scale if self.df_resid else 0.0
+        self.sigma = _ratio(self._residual_norm, math.sqrt(self.df_resid))
 
     def __repr__(self) -> str:
         kind = "R²" if self.centred else "uncentred R²"
         return f"<Fit of {self.nobs} rows, rank {self.rank}, {kind} {self.rsquared:.4f}>"
 
-    def centre_if_constant_is_spanned(self) -> None:
-        """Judge the fit against the mean if columns, such as dummies, stand in for an intercept."""
+    def centre_if_constant_is_spanned(self, with_ones: "Fit | None" = None) -> None:
+        """Judge the fit against the mean if columns, such as dummies, stand in for an intercept.
+
+        `with_ones` is the same fit with an intercept, for one that has no rows to refit.
+        """
         if self.centred:
             return
-        with_ones = solve_rows(self.rows, True, "qr")
+        with_ones = with_ones or self.refitted(True)
         if with_ones.rank == self.rank:
             self.centred, self.df_model = True, self.rank - 1
-            self._explained_norm = with_ones.explained_norm / with_ones.factor.y_scale
+            self._explained_norm = with_ones._explained_norm
+            self._constants = [j - 1 for j, parts in with_ones.aliased.items() if parts == [0]][:1]
+
+    def refitted(self, intercept: bool) -> "Fit":
+        return Fit(solve_rows(rows := self.rows, intercept, "qr"), rows)
 
     # Sums of squares
 
@@ -97,6 +128,8 @@ class Fit(Estimates):
 
     @cached_property
     def bse(self) -> Floats:
+        if self.sandwich:
+            return self.errors(self.whitened_parameters)
         return self.solution.table.unit_bse[self._shown] * self.sigma
 
     @cached_property
@@ -109,6 +142,12 @@ class Fit(Estimates):
     @property
     def fvalue(self) -> float:
         """The test that every slope is zero."""
+        if self.sandwich:
+            slopes = np.delete(np.arange(len(self.params) - self.intercept), self._constants)
+            test = self.wald(self.claims_beyond(self._constants, slopes.tolist()))
+            return (
+                test.fvalue if test.df_num == self.df_model else math.nan
+            )  # a constant is implied
         if self.sigma == 0:
             return math.inf if self._explained_norm and self.df_model else math.nan
         ratio = self._explained_norm / self.sigma
@@ -136,36 +175,59 @@ class Fit(Estimates):
     def bic(self) -> float:
         return -2 * self.llf + criteria.penalty("bic", self.rank, self.nobs)
 
+    # Columns beyond others
+
     def claims_beyond(self, given: Sequence[int], added: Sequence[int]) -> Claims:
         """That some columns of X explain nothing beyond those `given`.
 
         There is a claim for each rank that they add, whichever of them this fit aliased.
         """
-        columns = self.rows.X[:, [*given, *added]]
-        return self._claims_of_last(columns, self.intercept, len(given))
+        return self._beyond(self._span(given, True), self._span(added, False), self.effects)
 
     def claims_between(self, small: "Fit", large: "Fit") -> Claims:
         """The same for two models within this one, on the same rows."""
-        ones = np.ones((self.rows.count, int(large.intercept)))
-        columns = np.column_stack([small.rows.X, ones, large.rows.X])
-        return self._claims_of_last(columns, small.intercept, small.factor.columns)
+        constant = self.coordinates[:, 0] * (0.0 if small.centred else self.centre_value)
+        return self._beyond(self._span_of(small), self._span_of(large), self.effects + constant)
 
-    def _claims_of_last(self, columns: Floats, intercept: bool, given: int) -> Claims:
-        rows = Rows(columns, self.rows.y, self.rows.weights)
-        reordered = Fit(solve_rows(rows, intercept, "qr"), rows)
-        fresh = reordered.solution.kept > given
-        effects = reordered.solution.R[reordered.solution.kept[fresh], rows.columns + 1]
-        directions = self.products_with(reordered.whiten(columns)[:, fresh]).T
-        return Claims(effects / reordered._y_scale, directions)
+    @cached_property
+    def coordinates(self) -> Floats:
+        """Of each column of [1, X - centre], whitened."""
+        scale = self.factor.frame.scale[:-1]
+        return self.solution.R[self.solution.kept, : len(scale)] / np.where(scale, scale, 1.0)
+
+    @cached_property
+    def effects(self) -> Floats:
+        """Those of y - centre_value."""
+        effects = self.solution.R[self.solution.kept, self.factor.columns + 1] / self._y_scale
+        return effects - self.coordinates[:, 0] * (self.centre_value - self.factor.frame.shift[-1])
+
+    def _span(self, columns: Sequence[int], with_intercept: bool) -> Span:
+        own = [0] * (with_intercept and self.intercept) + (self._own(columns) + 1).tolist()
+        return Span(self.coordinates[:, own], self.noise[own] * math.sqrt(self.nobs))
+
+    def _span_of(self, other: "Fit") -> Span:
+        coordinates = self.products_with(np.asarray(other.whiten(other.rows.X)))
+        return Span(coordinates, np.full(coordinates.shape[1], UNIT_NOISE))
+
+    def _beyond(self, given: Span, added: Span, effects: Floats) -> Claims:
+        return beyond(given, added, effects)
+
+    def coordinates_of(self, columns: Sequence[int]) -> Floats:
+        """Those of the ones, if there is an intercept, and of some columns of X."""
+        coordinates = self._span(columns, True).coordinates
+        if self.intercept:
+            coordinates[:, 1:] += np.outer(coordinates[:, 0], self.centre[self._own(columns)])
+        return coordinates
+
+    def _own(self, columns: Sequence[int]) -> Ints:
+        """The places of columns of X in `centre`."""
+        return np.asarray(columns, np.int64)
 
     def products_with(self, columns: Floats) -> Floats:
         """Q' times other columns of the fitted rows: their whitened coordinates."""
-        weights, products = self.rows.weights, np.zeros((self.rank, columns.shape[1]))
-        for run, Q, _ in self.whitened_rows():
-            products += Q.T @ (
-                columns[run] * (1.0 if weights is None else np.sqrt(weights[run])[:, None])
-            )
-        return products
+        return self.sweep(
+            lambda run: (columns[run.labels].T * run.weights) @ run.whitened, np.add
+        ).T
 
     @property
     def sequential_squares(self) -> Floats:
@@ -182,10 +244,12 @@ class Fit(Estimates):
         last = self.factor.columns + 1
         centred = self.factor.triangle[1:last, 1:last]
         inflation = self.solution.table.variance[1:last] * (centred**2).sum(axis=0)
+        return self._infinite_if_aliased(inflation)
+
+    def _infinite_if_aliased(self, inflation: Floats) -> Floats:
         for column, others in self.aliased.items():
-            inflation[[j - self.intercept for j in (column, *others) if j >= self.intercept]] = (
-                np.inf
-            )
+            involved = [j - self.intercept for j in (column, *others) if j >= self.intercept]
+            inflation[involved] = np.inf
         return inflation
 
     def generalised_vif(self, columns: Sequence[int]) -> float:
@@ -195,10 +259,12 @@ class Fit(Estimates):
             involved = {column, *others} - {0}
             if involved & inside and involved - inside:
                 return math.inf
+        return math.exp(min(2 * self._log_inflation(columns), 700))
+
+    def _log_inflation(self, columns: Sequence[int]) -> float:
         own = [j + 1 for j in columns if self.solution.table.kept[j + 1]]
         root = self.solution.root[self.solution.kept]
-        volumes = (_log_volume(matrix[:, own]) for matrix in (self.factor.triangle[1:], root))
-        return math.exp(min(2 * sum(volumes), 700))
+        return sum(log_volume(matrix[:, own]) for matrix in (self.factor.triangle[1:], root))
 
     @property
     def aliased(self) -> dict[int, list[int]]:
@@ -270,26 +336,32 @@ class Fit(Estimates):
         """The same coefficients and classical inference, holding on to none of the data."""
         return Fit(self.solution)
 
-    def whitened_rows(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        """The fitted rows in short runs: where each lies, its rows of Q, and its residuals.
-
-        Both are weighted, so that Q is orthonormal over all the runs.
-        """
+    def runs(self, clusters: Ints | None = None, least: int = 0) -> Iterator[Run]:
+        """The fitted rows, `least` or more at a time. What a run yields is as wide as the fit."""
         rows, resid = self.rows, self.resid
-        step = max(rows.slab_rows // 8, 256)
+        step = max(RUN_CELLS // 8 // (len(self.centre) + 1), 2 * len(self.params), least, 256)
         for start in range(0, rows.count, step):
-            X, _, weights = rows.slab(start, start + step)
-            run, Q = slice(start, start + len(X)), self.whiten(X)
-            if len(weights):
-                yield run, Q * np.sqrt(weights)[:, None], resid[run] * np.sqrt(weights)
-            else:
-                yield run, Q, resid[run]
+            own = np.arange(start, min(start + step, rows.count))
+            run = slice(start, start + step)
+            weights = np.ones(len(own)) if rows.weights is None else rows.weights[run] * 1.0
+            numbers = None if clusters is None else clusters[run]
+            yield Run(self.whiten(rows.X[run]), resid[run], weights, numbers, own)
+
+    def sweep(
+        self, function: Callable[[Run], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """One pass over the rows. A fit to rows that are not in memory is given its own."""
+        return reduce(merge, map(function, self.runs()))
+
+    def whitened_rows(self) -> Iterator[tuple[slice, Matrix, Floats]]:
+        """Where each run lies, its rows of Q, and its weighted residuals."""
+        for run in self.runs():
+            where = slice(run.labels[0], run.labels[-1] + 1)
+            yield where, run.Q, run.weighted_resid
 
 
-def _log_volume(columns: Floats) -> float:
-    factor, _ = factor_rows(Rows(columns, np.zeros(len(columns))), False)
-    own = slice(1, columns.shape[1] + 1)
-    return float(np.log(factor.triangle.diagonal()[own] / factor.frame.scale[own]).sum())
+def log_volume(columns: Floats) -> float:
+    return float(np.log(same_products(columns).diagonal()).sum())
 
 
 def _ratio(numerator: float, denominator: float) -> float:

@@ -4,13 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
+from linalg.coded import Coded, Matrix, check_cells
 from linalg.compiled import Floats
+from linalg.estimates import lengths
 from linalg.fit import Fit
 from linalg.regression import quiet_ols
 
 
-def leverage_of(Q: Floats) -> Floats:
+def leverage_of(Q: Matrix) -> Floats:
     """The squared length of each row, with what is 1 but for rounding made exactly 1."""
+    Q = Q.entries() if isinstance(Q, Coded) else Q
     leverage = np.einsum("ij,ij->i", Q, Q)
     leverage[leverage > 1 - 1e-10] = 1.0
     return leverage
@@ -57,8 +60,9 @@ class Influence:
 
     @cached_property
     def dfbetas(self) -> Floats:
-        picks = self.fit.whitened_parameters
-        picks /= np.hypot.reduce(picks, axis=1)[:, None]
+        check_cells(len(self.leverage), len(self.fit.params))
+        picks = np.asarray(self.fit.whitened_parameters)
+        picks = picks / lengths(picks)[:, None]
         moves = np.concatenate([Q @ picks.T for _, Q, _ in self.fit.whitened_rows()])
         return moves * (self.studentized_external / np.sqrt(self._room))[:, None]
 

@@ -6,9 +6,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from linalg.absorbed_fit import AbsorbedFit, fit_absorbing
+from linalg.coded import Matrix, is_absorbing
 from linalg.estimates import RankWarning
 from linalg.factor import METHODS, Factor, factor_rows
 from linalg.fit import Fit
+from linalg.grouped import GroupedFactor, factor_grouped
 from linalg.rows import Rows
 from linalg.solution import solve_factor, solve_rows
 from linalg.streaming import factor_blocks, factor_dask, is_dask
@@ -16,13 +19,13 @@ from linalg.streaming import factor_blocks, factor_dask, is_dask
 
 def factorize(
     X: Any, y: ArrayLike | None = None, intercept: bool = True, weights: ArrayLike | None = None
-) -> Factor:
+) -> Any:
     """Reduce the rows, in one pass, to a factor that `ols` and the searches accept for X.
 
     X may be an array, a memory map or a Dask array. With y left out, it is an iterable of
     blocks (X, y) or (X, y, weights).
     """
-    if isinstance(X, Factor):
+    if isinstance(X, Factor | GroupedFactor):
         if y is not None or weights is not None:
             raise ValueError("a factor already holds y and the weights")
         if X.intercept and not intercept:
@@ -34,7 +37,8 @@ def factorize(
         return factor_blocks(X, intercept)
     if is_dask(X):
         return factor_dask(X, y, weights, intercept)
-    return factor_rows(Rows(X, y, weights), intercept)[0]
+    rows = Rows(X, y, weights)
+    return factor_grouped(rows, intercept) if is_absorbing(X) else factor_rows(rows, intercept)[0]
 
 
 def ols(
@@ -54,9 +58,7 @@ def ols(
     if y is None or isinstance(X, Factor) or is_dask(X):
         if _checked(method) != "qr":
             raise ValueError("the normal equations need the rows again to be safe: use QR")
-        factor = factorize(X, y, intercept, weights)
-        _check_counts(factor.nobs, factor.columns + factor.intercept)
-        fit = Fit(solve_factor(factor))
+        fit = fit_factor(factorize(X, y, intercept, weights))
     else:
         fit = fit_rows(X, y, intercept, weights, method)
     if names is not None and len(names) != fit.factor.columns:
@@ -66,19 +68,35 @@ def ols(
     return fit
 
 
+def fit_factor(factor: Factor | GroupedFactor) -> Fit:
+    _check_counts(factor.nobs, factor.columns + factor.intercept)
+    return quiet_fit(factor)
+
+
+def quiet_fit(factor: Factor | GroupedFactor) -> Fit:
+    if isinstance(factor, GroupedFactor):
+        return AbsorbedFit(factor, Fit(solve_factor(factor.within)))
+    return Fit(solve_factor(factor))
+
+
 def fit_rows(
-    X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | None, method: str = "qr"
+    X: Matrix, y: ArrayLike, intercept: bool, weights: ArrayLike | None, method: str = "qr"
 ) -> Fit:
     """`ols` on arrays, for callers that report aliased columns themselves."""
     rows = Rows(X, y, weights)
     _check_counts(rows.nobs, rows.columns + bool(intercept))
-    return Fit(solve_rows(rows, bool(intercept), _checked(method)), rows)
+    return _fit(rows, bool(intercept), _checked(method))
 
 
-def quiet_ols(X: ArrayLike, y: ArrayLike, intercept: bool, weights: ArrayLike | None = None) -> Fit:
+def quiet_ols(X: Matrix, y: ArrayLike, intercept: bool, weights: ArrayLike | None = None) -> Fit:
     """`ols` for callers that expect aliased columns, even more columns than rows."""
-    rows = Rows(X, y, weights)
-    return Fit(solve_rows(rows, intercept, "qr"), rows)
+    return _fit(Rows(X, y, weights), intercept, "qr")
+
+
+def _fit(rows: Rows, intercept: bool, method: str) -> Fit:
+    if is_absorbing(rows.X):
+        return fit_absorbing(rows, intercept, method)
+    return Fit(solve_rows(rows, intercept, method), rows)
 
 
 def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
@@ -86,12 +104,13 @@ def describe_aliasing(fit: Fit, names: Sequence[str] | None) -> str:
     labels += (
         [f"column {j}" for j in range(fit.factor.columns)] if names is None else map(str, names)
     )
-    causes = [
-        f"{labels[j]} is a linear combination of {', '.join(labels[k] for k in others)}"
-        if others
-        else f"{labels[j]} is all zeros"
-        for j, others in fit.aliased.items()
-    ]
+    causes = []
+    for j, others in fit.aliased.items():
+        parts = ", ".join(labels[k] for k in others[:12])
+        parts += f" and {len(others) - 12:,} more" * (len(others) > 12)
+        causes.append(
+            f"{labels[j]} is " + (f"a linear combination of {parts}" if others else "all zeros")
+        )
     more = f" (and {len(causes) - 5} more)" if len(causes) > 5 else ""
     return f"aliased, with NaN for a coefficient: {'; '.join(causes[:5])}{more}"
 

@@ -55,12 +55,9 @@ def added_one_at_a_time(fit: Fit, columns: Floats) -> tuple[Floats, Floats]:
 
     Both are NaN for a column that the model already explains.
     """
-    weights = fit.rows.weights
-    columns = columns if weights is None else columns * np.sqrt(weights)[:, None]
-    overlap, products = np.zeros((fit.rank, columns.shape[1])), np.zeros(columns.shape[1])
-    for run, Q, resid in fit.whitened_rows():
-        overlap += Q.T @ columns[run]
-        products += resid @ columns[run]
+    weights = np.ones(len(columns)) if (given := fit.rows.weights) is None else given
+    overlap, products = fit.products_with(columns), (fit.resid * weights) @ columns
+    columns = columns * np.sqrt(weights)[:, None]
     squares = np.einsum("ij,ij->j", columns, columns)
     fresh = squares - (overlap**2).sum(axis=0)
     shares = np.minimum(products**2 / np.where(fresh > 1e-9 * squares, fresh, np.nan) / fit.ssr, 1)

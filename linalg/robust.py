@@ -1,91 +1,130 @@
-"""Standard errors that allow unequal variances (MacKinnon and White 1985), or clusters."""
+"""Standard errors that allow unequal variances (MacKinnon and White 1985), or clusters.
 
+They take one more pass over the rows, whose runs each yield `Scores` that merge.
+"""
+
+import copy
 import math
-from functools import cached_property
+import operator
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linalg.compiled import Floats, Ints
-from linalg.estimates import Sandwich, lengths
-from linalg.fit import Fit
+from linalg.absorbed import AbsorbedEstimates
+from linalg.bordered import Bordered
+from linalg.coded import Coded, Dummies
+from linalg.compiled import Floats
+from linalg.estimates import Sandwich, lengths, same_products, triangle_of
+from linalg.fit import Fit, Run
 from linalg.influence import leverage_of
 from linalg.regression import factorize
 
 _LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0}
 
 
-class RobustFit(Fit):
-    """The same coefficients as `fit`, with a sandwich covariance.
+class Scores(NamedTuple):
+    """Of the whitened rows, each times its weight and its residual in units of σ."""
 
-    `groups` numbers each row's cluster. `pinned` lists the rows of leverage 1: their residuals
-    are zero whatever their variance, so all that rests on them is NaN. So is a combination whose
-    residuals cancel within every cluster, as a cluster's own mean does.
+    factor: Any  # of their cross-products
+    sums: Any  # by cluster; with no rows if there are none
+    has_rows: np.ndarray  # for each cluster
+    pinned: list[Any]  # the labels of rows of leverage 1
+    pinned_rows: Any
+
+    def merge(self, other: "Scores") -> "Scores":
+        own, theirs = self.pinned_rows, other.pinned_rows
+        return Scores(
+            self.factor.merge(other.factor),
+            self.sums + other.sums,
+            self.has_rows | other.has_rows,
+            self.pinned + other.pinned,
+            own.above(theirs) if isinstance(own, Bordered) else np.vstack([own, theirs]),
+        )
+
+
+class Robust(NamedTuple):
+    """`pinned` lists the rows of leverage 1. Their residuals are zero whatever their variance, so
+    all that rests on them is NaN. So is a combination whose residuals cancel within every cluster,
+    as a cluster's own mean does.
     """
 
-    def __init__(self, fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> None:
-        if cov_type not in _LEVERAGE_POWER:
-            kinds = ", ".join(["nonrobust", *_LEVERAGE_POWER])
-            raise ValueError(f"cov_type must be one of {kinds}, not {cov_type!r}")
-        if (cov_type == "cluster") != (groups is not None):
-            raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
-        rows = fit.rows
-        super().__init__(fit.solution, rows)
-        if fit.centred:
-            self.centre_if_constant_is_spanned()
-        self.cov_type, unclustered = cov_type, np.empty((0, self.rank))
-        scores, self.pinned, pinned_rows = _scores(fit, _LEVERAGE_POWER[cov_type])
-        correction = 1.0 if self.df_resid else math.nan
-        if cov_type == "HC1":
-            correction *= self.nobs / max(self.df_resid, 1)
-        if groups is not None:
-            unclustered = _root(scores)
-            scores = _cluster_sums(scores, np.asarray(groups), rows.weights)
-            self.df_inference = len(scores) - 1
-            correction *= len(scores) / self.df_inference * (self.nobs - 1) / max(self.df_resid, 1)
-        self.sandwich = Sandwich(_root(scores) * math.sqrt(correction), pinned_rows, unclustered)
-
-    @cached_property
-    def bse(self) -> Floats:
-        return lengths(self.spread(self.whitened_parameters))
-
-    @property
-    def fvalue(self) -> float:
-        slopes = ~np.isnan(self.params)
-        if self.intercept:
-            slopes[0] = False
-        elif self.centred:
-            slopes &= np.ptp(self.rows.X, axis=0) > 0
-        if slopes.sum() != self.df_model:  # dummies that only imply a constant
-            return math.nan
-        return self.f_test(np.eye(len(self.params))[slopes]).fvalue
+    fit: Fit
+    pinned: list[Any]
 
 
-def _root(scores: Floats) -> Floats:
-    """A triangle with the same cross-products."""
-    factor, own = factorize(scores, np.zeros(len(scores)), False), slice(1, scores.shape[1] + 1)
-    return factor.triangle[own, own] / factor.frame.scale[own]
+def check_cov_type(cov_type: str, has_groups: bool) -> None:
+    if cov_type not in _LEVERAGE_POWER:
+        kinds = ", ".join(["nonrobust", *_LEVERAGE_POWER])
+        raise ValueError(f"cov_type must be one of {kinds}, not {cov_type!r}")
+    if (cov_type == "cluster") != has_groups:
+        raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
 
 
-def _scores(fit: Fit, power: float) -> tuple[Floats, Ints, Floats]:
-    scores, pinned, pinned_rows = np.empty((len(fit.resid), fit.rank)), [], []
-    for run, Q, resid in fit.whitened_rows():
-        room = 1 - leverage_of(Q)
-        pinned.append(np.flatnonzero(room == 0) + run.start)
-        pinned_rows.append(Q[room == 0])
-        scores[run] = Q * (resid * (room > 0) / np.where(room > 0, room, 1) ** power)[:, None]
-    return scores, np.concatenate(pinned), np.concatenate(pinned_rows)
+def robust(fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> Robust:
+    """The same coefficients with a sandwich covariance. `groups` has each row's cluster."""
+    check_cov_type(cov_type, groups is not None)
+    clusters, count = None, 0
+    if groups is not None:
+        if np.shape(groups) != (len(fit.resid),):
+            shape = np.shape(groups)
+            raise ValueError(f"there are {len(fit.resid)} rows, but groups has shape {shape}")
+        labels, clusters = np.unique(groups, return_inverse=True)
+        count = len(labels)
+    runs = fit.runs(clusters, max(count, 16 * len(fit.centre), len(fit.resid) // 16))
+    scores = map(partial(scores_of, cov_type=cov_type, sigma=fit.sigma, clusters=count), runs)
+    return with_scores(fit, cov_type, reduce(Scores.merge, scores))
 
 
-def _cluster_sums(scores: Floats, groups: np.ndarray, weights: Floats | None) -> Floats:
-    if groups.shape != (len(scores),):
-        raise ValueError(f"there are {len(scores)} rows, but groups has shape {groups.shape}")
-    codes = np.unique(groups, return_inverse=True)[1]
-    sums = np.array([np.bincount(codes, column) for column in scores.T], np.float64).T
-    sums = sums[np.bincount(codes, weights) > 0]
-    if len(sums) < 2:
-        raise ValueError("clustered standard errors need at least 2 clusters")
-    return sums
+def scores_of(run: Run, cov_type: str, sigma: float, clusters: int) -> Scores:
+    room, whitened = 1 - leverage_of(Q := run.Q), run.whitened
+    inflation = (room > 0) / np.where(room > 0, room, 1) ** _LEVERAGE_POWER[cov_type]
+    pulls = run.weights * run.resid / _unit(sigma) * inflation
+    factor = factorize(whitened, np.zeros(len(pulls)), False, pulls**2)
+    codes = np.full(len(pulls), -1) if run.clusters is None else run.clusters
+    members = Coded(len(pulls), [Dummies(codes, clusters, pulls)])
+    has_rows = np.bincount(codes + 1, run.weights, clusters + 1)[1:] > 0
+    pinned = list(run.labels[room == 0])
+    if not isinstance(whitened, Coded):
+        return Scores(factor, (whitened.T @ members).T, has_rows, pinned, Q[room == 0])
+    own, levels = whitened.levels, Bordered.of(whitened * pulls[:, None])
+    inside = codes[levels.rows] >= 0
+    entries = codes[levels.rows][inside], levels.levels[inside], levels.values[inside]
+    sums = Bordered((whitened.pieces[0].T @ members).T, *entries, own.width).compacted()  # type: ignore[union-attr]
+    return Scores(factor, sums, has_rows, pinned, Bordered.of(Q[room == 0]))
+
+
+def with_scores(classical: Fit, cov_type: str, scores: Scores) -> Robust:
+    fit = copy.copy(classical)
+    for name in ("bse", "tvalues", "pvalues"):
+        vars(fit).pop(name, None)
+    root = _root(fit, scores.factor) * _unit(fit.sigma)
+    unclustered, correction = scores.sums, 1.0 if fit.df_resid else math.nan
+    if cov_type == "HC1":
+        correction *= fit.nobs / max(fit.df_resid, 1)
+    if cov_type == "cluster":
+        if (count := int(scores.has_rows.sum())) < 2:
+            raise ValueError("clustered standard errors need at least 2 clusters")
+        sums = scores.sums if isinstance(scores.sums, Bordered) else same_products(scores.sums)
+        root, unclustered, fit.df_inference = sums * _unit(fit.sigma), root, count - 1
+        correction *= count / (count - 1) * (fit.nobs - 1) / max(fit.df_resid, 1)
+    fit.cov_type = cov_type
+    fit.sandwich = Sandwich(root * math.sqrt(correction), scores.pinned_rows, unclustered)
+    return Robust(fit, scores.pinned)
+
+
+def _unit(sigma: float) -> float:
+    return sigma if sigma > 0 else 1.0
+
+
+def _root(fit: Fit, factor: Any) -> Any:
+    """With dummies, a row for each one's mean goes above the triangle of what is left."""
+    if not isinstance(fit, AbsorbedEstimates):
+        return triangle_of(factor)
+    roots, levels = np.sqrt(factor.groups.masses[:-1]), np.arange(len(fit.absorbed.masses))
+    dense = np.vstack([factor.groups.means[:-1, :-1] * roots[:, None], triangle_of(factor.within)])
+    return Bordered(dense, levels, levels, roots * fit.unit_errors[:-1], len(levels))
 
 
 def variance_excess(fit: Fit, whitened: Floats) -> tuple[Floats, Floats]:
@@ -94,10 +133,16 @@ def variance_excess(fit: Fit, whitened: Floats) -> tuple[Floats, Floats]:
     The evidence is Koenker's, in standard deviations of what equal variances would give.
     """
     units = whitened / lengths(whitened)[:, None]
-    ratios, fourths, squares = np.zeros(len(units)), np.zeros(len(units)), []
-    for _, Q, resid in fit.whitened_rows():
-        room, shares = 1 - leverage_of(Q), (Q @ units.T) ** 2
-        squares.append(np.where(room > 0, (resid / fit.sigma) ** 2 / np.maximum(room, 1e-300), 1.0))
-        ratios, fourths = ratios + squares[-1] @ shares, fourths + (shares**2).sum(axis=0)
-    noise = np.concatenate(squares).std() * np.sqrt(np.maximum(fourths - 1 / fit.nobs, 1e-300))
+    sums: Floats = fit.sweep(partial(_excess_sums, units=units, sigma=fit.sigma), operator.add)
+    (ratios, fourths), (total, squares) = sums[:, :-1], sums[:, -1] / fit.nobs
+    spread = math.sqrt(max(squares - total**2, 0.0))
+    noise = spread * np.sqrt(np.maximum(fourths - 1 / fit.nobs, 1e-300))
     return ratios, (ratios - 1) / noise
+
+
+def _excess_sums(run: Run, units: Floats, sigma: float) -> Floats:
+    room, shares = 1 - leverage_of(Q := run.Q), (Q @ units.T) ** 2
+    squares = np.where(room > 0, (run.weighted_resid / sigma) ** 2 / np.maximum(room, 1e-300), 1.0)
+    return np.array(
+        [[*squares @ shares, squares.sum()], [*(shares**2).sum(axis=0), squares @ squares]]
+    )

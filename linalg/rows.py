@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linalg.blocks import BLOCK_ROWS
+from linalg.coded import Lazy, Matrix
 from linalg.compiled import Floats, padded, parallel_map
 
 Result = TypeVar("Result")
@@ -63,12 +64,21 @@ def _place(index: tuple[int, ...]) -> str:
 
 
 class Rows:
-    """X, y and weights. `first_row` numbers the rows of one block of a stream in messages."""
+    """X, y and weights. `first_row` numbers the rows of one block of a stream in messages.
+
+    `noise` is for rows that were worked out from others: see `Factor`.
+    """
 
     def __init__(
-        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, first_row: int = 0
+        self,
+        X: Matrix,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        first_row: int = 0,
+        noise: Floats | None = None,
     ) -> None:
-        self.X = as_matrix(X)
+        self.X: Matrix = X if isinstance(X, Lazy) else as_matrix(X)
+        self.noise = X.noise if isinstance(X, Lazy) else noise
         self.count, self.columns = self.X.shape
         self.y = as_vector(y, "y", self.count)
         self.first_row = first_row

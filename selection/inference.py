@@ -49,7 +49,7 @@ class Inference:
         sizes, totals = found.sizes if size is None else range(size, size + 1), problem.totals
         groups = list(map(problem.constraints.labels.index, self.subset.groups))
         self._rivals = Rivals(problem, groups, sizes, criterion)
-        self.df: float = totals.nobs - totals.intercept - problem.full_model[0]
+        self.df: float = totals.nobs - totals.fixed - problem.full_model[0]
         self.sigma = math.sqrt(problem.full_variance) * totals.norm
         if sigma is not None:
             self.sigma, self.df = sigma, self.subset.df_resid
@@ -139,8 +139,8 @@ class Inference:
     @property
     def overall(self) -> FTest:
         """That no candidate at all has an effect: the F test of the model with every column."""
-        rank, ssr = self.problem.full_model
-        df = self.problem.totals.nobs - self.problem.totals.intercept - rank
+        (rank, ssr), totals = self.problem.full_model, self.problem.totals
+        df, rank, ssr = totals.nobs - totals.fixed - rank, rank + totals.levels, ssr * totals.share
         fvalue = (
             (1 - ssr) / rank / (ssr / df) if rank and df and ssr and self._saw_all else math.nan
         )

@@ -111,7 +111,7 @@ class Problem:
     def full_variance(self) -> float:
         """The full model's error variance, as a fraction of the total sum of squares."""
         rank, ssr = self.full_model
-        df_resid = self.totals.nobs - self.totals.intercept - rank
+        df_resid = self.totals.nobs - self.totals.fixed - rank
         return ssr / df_resid if df_resid > 0 else math.nan
 
     def largest_size(self, max_size: int | None) -> int:

@@ -37,6 +37,18 @@ class Totals(NamedTuple):
     nobs: int
     intercept: bool
     log_weight_sum: float
+    levels: int = 0  # the rank of an absorbed factor, whose groups the columns are centred in
+    between: float = 0.0  # the length of what it explains of y
+
+    @property
+    def fixed(self) -> int:
+        """The rank that every model has."""
+        return self.intercept + self.levels
+
+    @property
+    def share(self) -> float:
+        """Of y's whole sum of squares, that is left to the search."""
+        return (self.norm / math.hypot(self.norm, self.between)) ** 2 if self.between else 1.0
 
     @property
     def norm(self) -> float:
@@ -46,6 +58,13 @@ class Totals(NamedTuple):
 def reduce_data(
     X: Any, y: ArrayLike | None, weights: ArrayLike | None, intercept: bool
 ) -> tuple[Columns, Totals]:
+    if isinstance(X, linalg.Coded):
+        is_wide = len(X) <= X.shape[1] and not linalg.is_absorbing(X)
+        if not is_wide:
+            return reduce_data(linalg.factorize(X, y, intercept, weights), None, None, intercept)
+        X = np.asarray(X)
+    if isinstance(X, linalg.GroupedFactor):
+        return _from_groups(X)
     if y is not None and not is_dask(X) and not isinstance(X, linalg.Factor):
         rows = Rows(X, y, weights)
         _check_counts(rows.nobs, rows.columns)
@@ -76,6 +95,29 @@ def _from_factor(factor: linalg.Factor) -> tuple[Columns, Totals]:
     means = shift[1:] + top[1:] / scale[1:] / root_weight
     counts = factor.nobs, factor.intercept, factor.log_weight_sum
     return columns, Totals(norms / scale[1:], means, root_weight, *counts)
+
+
+def _from_groups(factor: linalg.GroupedFactor) -> tuple[Columns, Totals]:
+    """One column of zeros stands for the dummies, so that they can be a group that is kept."""
+    within, place, (masses, means, shift) = factor.within, factor.dummies.start, factor.groups
+    size, (table, _) = within.columns + 2, within.measure()
+    centred = np.insert(np.insert(within.triangle[1:size, 1:size].T, place, 0, 0), place, 0, 1)
+    noise, norms, baseline = (
+        np.insert(values, place, 0.0)
+        for values in (table.noise[1:], table.norm[1:], shift + means[-1])
+    )
+    dimension = min(within.columns + 1, within.nobs - factor.rank)
+    columns, norms = _normalise(centred, np.arange(1, size + 1), noise, norms, dimension)
+    return columns, Totals(
+        norms / np.insert(within.frame.scale[1:], place, 1.0),
+        baseline,
+        math.sqrt(masses[-1]) or 1.0,
+        within.nobs,
+        factor.intercept,
+        within.log_weight_sum,
+        factor.rank - factor.intercept,
+        factor.between,
+    )
 
 
 @np.errstate(all="ignore")

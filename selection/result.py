@@ -25,12 +25,16 @@ class Subset:
         return len(self.groups)
 
     @property
+    def df_model(self) -> int:
+        return len(self.columns) + self._problem.totals.levels
+
+    @property
     def df_resid(self) -> int:
         return self._problem.totals.nobs - self._rank
 
     @property
     def rsquared_adj(self) -> float:
-        df_total = self.df_resid + len(self.columns)
+        df_total = self._problem.totals.nobs - self._problem.totals.intercept
         return criteria.adjusted_rsquared(1 - self.rsquared, df_total, self.df_resid)
 
     @property
@@ -54,7 +58,7 @@ class Subset:
 
     @property
     def _rank(self) -> int:
-        return len(self.columns) + self._problem.totals.intercept
+        return len(self.columns) + self._problem.totals.fixed
 
     def _information(self, criterion: str) -> float:
         totals = self._problem.totals
@@ -71,7 +75,9 @@ def new_subset(problem: Problem, groups: list[int], unexplained: float, rank: in
         columns = problem.independent(sorted(columns))
     labels, norm = tuple(problem.constraints.labels[g] for g in groups), problem.totals.norm
     unexplained = min(unexplained, 1.0) if groups else float(norm > 0)
-    rsquared = 1 - unexplained if norm else math.nan
+    rsquared = (
+        1 - unexplained * problem.totals.share if norm or problem.totals.between else math.nan
+    )
     ssr = unexplained * norm * norm
     return Subset(tuple(sorted(columns)), labels, ssr, rsquared, unexplained, problem)
 

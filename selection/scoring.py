@@ -49,14 +49,10 @@ def check_criterion(name: str) -> str:
 
 def new_scoring(problem: Problem, criterion: str | None) -> Scoring:
     """Without a criterion, the score is the SSR."""
-    nobs, intercept, ranks = (
-        problem.totals.nobs,
-        problem.totals.intercept,
-        problem.columns.dimension,
-    )
+    nobs, fixed, ranks = problem.totals.nobs, problem.totals.fixed, problem.columns.dimension
     if criterion is None:
         return Scoring(np.ones(ranks + 1), np.zeros(ranks + 1))
-    rank = np.arange(intercept, min(ranks + intercept + 1, nobs))
+    rank = np.arange(fixed, min(ranks + fixed + 1, nobs))
     if criterion == "cp":
         if math.isnan(problem.full_variance):
             raise ValueError("Cp needs more rows than columns, to estimate the error variance")
@@ -77,5 +73,5 @@ def in_own_units(problem: Problem, criterion: str, best: float, bound: float) ->
     if criterion == "cp":
         return (best - bound) / problem.full_variance
     if criterion == "rsquared_adj":
-        return (best - bound) * (nobs - problem.totals.intercept) / nobs
+        return (best - bound) * (nobs - problem.totals.intercept) / nobs * problem.totals.share
     return nobs * math.log(best / bound) if bound > 0 else math.inf

@@ -7,6 +7,7 @@ so the law is also cut off where Bonferroni's bound says that no estimate strays
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from linalg.compiled import Floats
 STRAY = 5e-4  # the share of the error rate that pays for that bound
 
 
+@lru_cache(64)
 def reach(df: float, tries: float, level: float = STRAY) -> float:
     """How many standard errors no estimate strays, but with probability `level`."""
     return float(-special.stdtrit(df, level / (2 * tries)))

@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linalg import Coded, Dummies, Matrix, blanked
+from linalg import check_cells as check_size
 from olskit.formula.kinds import as_dates, check_cells, column_of
 from olskit.formula.levels import Levels, learn_levels
 from olskit.formula.terms import Factor, Formula, Term
 from olskit.formula.values import Columns, Learned, as_floats, describe_undefined, evaluate
 from olskit.messages import Note, counted
 
-MAX_COLUMNS = 10_000
-MAX_CELLS = 500_000_000  # 4 GB
+MAX_COLUMNS = 100_000  # but for those of an absorbed factor
+MANY_LEVELS = 60  # a factor with more is big
+_MOST_BUILT = 2**26  # cells
 _KINDS = {"M": "date", "m": "duration", "i": "number", "u": "number", "f": "number"}
 
 
@@ -48,7 +51,10 @@ def learn_encoder(
 
 
 class Encoder:
-    """What a formula learned from its rows. It holds none, and turns any rows into columns."""
+    """What a formula learned from its rows. It holds none, and turns any rows into columns.
+
+    `absorbed` is the term whose dummies a fit is to eliminate: the largest of the `big` ones.
+    """
 
     def __init__(
         self,
@@ -61,7 +67,19 @@ class Encoder:
         self.formula, self.kinds, self.learned = formula, kinds, learned
         self.levels, self.widths = levels, widths
         self.blocks = _plan(formula, self.levels)
+        self.big = [
+            term
+            for term in formula.terms
+            if len(term.factors) == 1 and (own := levels.get(term.factors[0]))
+            if len(own.levels) > MANY_LEVELS and own.baseline is not None
+        ]
         self._lay_out()
+
+    def absorbing(self, terms: Sequence[Term]) -> "Encoder":
+        """The same columns, with only these factors counted as big."""
+        encoder = copy.copy(self)
+        encoder.big = list(terms)
+        return encoder._recoded(self.formula, self.blocks)
 
     def restricted(self, terms: Sequence[Term]) -> "Encoder":
         """For the formula that has just these terms, with the same levels and transforms."""
@@ -118,13 +136,14 @@ class Encoder:
                     raise ValueError(f"{name} holds dates, but the model was fitted to numbers")
         return table, usable
 
-    def encode_rows(self, data: pd.DataFrame, notes: list[Note]) -> np.ndarray:
+    def encode_rows(self, data: pd.DataFrame, notes: list[Note]) -> Matrix:
         """The design matrix of any rows, matched by name. A row that cannot be coded is all NaN."""
         table, usable = self.take(data, self.formula.inputs)
-        X = np.full((len(data), len(self.names)), np.nan)
         if usable.any():
-            X[usable] = self.encode(table, data.index[usable], notes)
-        return X
+            X = self.encode(table, data.index[usable], notes)
+            return X if usable.all() else blanked(X[np.maximum(usable.cumsum() - 1, 0)], ~usable)
+        widths = (self._block_width(block) for _, block in self._placed_blocks)
+        return self._matrix([Dummies(np.full(len(data), -1), w) for w in widths], ~usable)
 
     def response(self, table: Columns) -> np.ndarray:
         factor = self.formula.response
@@ -135,19 +154,13 @@ class Encoder:
     def columns_of(self, terms: Sequence[Term]) -> list[int]:
         return [column for term in terms for column in self.columns[term]]
 
-    def encode(
-        self, table: Columns, index: pd.Index, notes: list[Note] | None = None
-    ) -> np.ndarray:
+    def encode(self, table: Columns, index: pd.Index, notes: list[Note] | None = None) -> Matrix:
         """The design matrix without its intercept, for rows that have no missing values.
 
         A row that cannot be coded is an error or, if there are `notes` to say why, all NaN.
+        The matrix is a `Coded` if it has an absorbed factor, or is too large to build.
         """
-        if len(index) * len(self.names) > MAX_CELLS:
-            raise ValueError(
-                f"the design matrix would have {len(index):,} rows x {len(self.names):,} columns; "
-                f"the limit is {MAX_CELLS:,} cells"
-            )
-        X, values = np.empty((len(self.names), len(index))), {}
+        values = {}
         all_lost = np.zeros(len(index), dtype=bool)
         for factor in self.formula.factors:
             lost = None if notes is None else np.zeros(len(index), dtype=bool)
@@ -167,24 +180,63 @@ class Encoder:
                 )
                 lost |= unseen
             all_lost |= lost
-        codings = {part: self.coding(part) for part in self.parts if part.factor in self.levels}
-        for column, name, origin in zip(X, self.names, self.origins, strict=True):
-            column[:] = 1.0
-            for part, j in origin:
-                own = values[part.factor]
-                with np.errstate(all="ignore"):
-                    column *= codings[part][own, j] if part in codings else own[j]
-            if len(origin) > 1 and not (usable := np.isfinite(column) | all_lost).all():
-                raise ValueError(f"{name} overflows at row {index[usable.argmin()]}")
-        X[:, all_lost] = np.nan
-        return X.T
+        pieces = [self._piece(block, values, index, all_lost) for _, block in self._placed_blocks]
+        return self._matrix(pieces, all_lost)
+
+    def _matrix(self, pieces: list[Any], lost: np.ndarray) -> Matrix:
+        owners = [term for term, _ in self._placed_blocks]
+        place = owners.index(self.absorbed) if self.absorbed else None
+        X = blanked(Coded(len(lost), pieces, place), lost)
+        return X if self.absorbed or math.prod(X.shape) > _MOST_BUILT else np.asarray(X)
+
+    def _piece(
+        self, block: Block, values: dict[Factor, np.ndarray], index: pd.Index, lost: np.ndarray
+    ) -> Any:
+        """Products of dummies and single numbers stay as codes. The first part varies fastest."""
+        dummies = {
+            p: self.levels[p.factor].dummies(p.full) for p in block if p.factor in self.levels
+        }
+        coded = {part: own for part, own in dummies.items() if own is not None}
+        if any(self._width(part) > 1 for part in block if part not in coded):
+            coded = {}
+            check_size(len(index), self._block_width(block))
+        product: Any = None
+        for part in (part for part in block if part not in coded):
+            own = values[part.factor]
+            own = self.levels[part.factor].matrix(part.full)[own].T if part in dummies else own
+            with np.errstate(all="ignore"):
+                product = (
+                    own if product is None else (own[:, None] * product).reshape(-1, len(index))
+                )
+        is_checked = len(block) == 1 or product is None
+        if not is_checked and not (usable := np.isfinite(product).all(axis=0) | lost).all():
+            name = ":".join(part.factor.name for part in block)
+            raise ValueError(f"{name} overflows at row {index[usable.argmin()]}")
+        if not coded:
+            return product.T
+        (first, own), *rest = coded.items()
+        codes, width = own[values[first.factor]], self._width(first)
+        for part, own in rest:
+            later = own[values[part.factor]]
+            codes = np.where((codes < 0) | (later < 0), -1, codes + width * later)
+            width *= self._width(part)
+        return Dummies(codes, width, None if product is None else product[0])
 
     @property
-    def parts(self) -> set[Part]:
-        return {part for blocks in self.blocks.values() for block in blocks for part in block}
+    def origins(self) -> list[tuple[tuple[Part, int], ...]]:
+        """For each column, the parts' columns whose product it is."""
+        return [
+            origin
+            for _, block in self._placed_blocks
+            for origin in _choices([[(p, j) for j in range(self._width(p))] for p in block])
+        ]
 
-    def coding(self, part: Part) -> np.ndarray:
-        return self.levels[part.factor].matrix(part.full)
+    @property
+    def _placed_blocks(self) -> list[tuple[Term, Block]]:
+        return [(term, block) for term, blocks in self.blocks.items() for block in blocks]
+
+    def _block_width(self, block: Block) -> int:
+        return math.prod(map(self._width, block))
 
     def _width(self, part: Part) -> int:
         if part.factor in self.levels:
@@ -200,17 +252,17 @@ class Encoder:
         return [factor.name]
 
     def _lay_out(self) -> None:
-        blocks = [block for blocks in self.blocks.values() for block in blocks]
-        if (count := sum(math.prod(map(self._width, block)) for block in blocks)) > MAX_COLUMNS:
+        widths = {t: sum(map(self._block_width, blocks)) for t, blocks in self.blocks.items()}
+        present = [term for term in self.big if term in widths]
+        self.absorbed = max(present, key=widths.__getitem__, default=None)
+        if (count := sum(w for term, w in widths.items() if term != self.absorbed)) > MAX_COLUMNS:
             raise ValueError(f"the formula makes {count:,} columns; the limit is {MAX_COLUMNS:,}")
         self.names: list[str] = []
-        self.origins: list[tuple[tuple[Part, int], ...]] = []  # the parts' columns in each product
         self.columns: dict[Term, range] = {}
         for term, blocks in self.blocks.items():
             start = len(self.names)
             for block in blocks:
                 self.names += map(":".join, _choices([self._labels(part) for part in block]))
-                self.origins += _choices([[(p, j) for j in range(self._width(p))] for p in block])
             self.columns[term] = range(start, len(self.names))
 
 

@@ -44,7 +44,8 @@ def encoder_document(encoder: Encoder) -> dict[str, Any]:
     }
 
 
-def encoder_from(document: dict[str, Any]) -> Encoder:
+def encoder_from(document: dict[str, Any], absorbed: int | None) -> Encoder:
+    """`absorbed` is the place of that factor's first column."""
     learned: Learned = {}
     entries = document["factors"]
     response, *factors = (
@@ -56,14 +57,17 @@ def encoder_from(document: dict[str, Any]) -> Encoder:
     pairs = list(zip(factors, entries, strict=True))
     levels = {f: Levels(f, list(entry["levels"])) for f, entry in pairs if "levels" in entry}
     widths = {f: int(entry["width"]) for f, entry in pairs if "levels" not in entry}
-    return Encoder(formula, dict(document["kinds"]), learned, levels, widths)
+    encoder = Encoder(formula, dict(document["kinds"]), learned, levels, widths)
+    return encoder.absorbing([t for t, own in encoder.columns.items() if own.start == absorbed])
 
 
 def _pick(encoder: Encoder, part: Part, j: int) -> int | list[list[float]]:
     """Which of a numeric factor's columns, or each level's place and value that is not zero."""
-    if part.factor not in encoder.levels:
+    if (levels := encoder.levels.get(part.factor)) is None:
         return j
-    values = encoder.coding(part)[:, j]
+    if part.full or levels.baseline is not None:
+        return [[j + (not part.full and j >= (levels.baseline or 0)), 1.0]]
+    values = levels.matrix(False)[:, j]
     return [[level, float(values[level])] for level in np.flatnonzero(values).tolist()]
 
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linalg import Coded, Dummies
 from olskit.formula.adapter import Contrast
 from olskit.formula.kinds import check_is_text
 from olskit.formula.terms import Factor
 from olskit.messages import listing
 from olskit.reading import spelling_key
 
+_MOST_CONTRASTED = 2000  # levels, whose Sum or Helmert coding is a square matrix
 MISSING, OTHER = "(missing)", "(other)"
 
 
@@ -69,7 +71,6 @@ class Levels:
         self.contrast = Contrast(
             levels, options.get("contrast", "Treatment"), self._reference(options)
         )
-        self._matrices: dict[bool, np.ndarray] = {}
 
     def codes(self, values: Any) -> np.ndarray:
         """The place of each value among the levels, or -1. A pool has a place for every value."""
@@ -126,9 +127,18 @@ class Levels:
 
     def matrix(self, full: bool) -> np.ndarray:
         """A row for each level, and a column for each label."""
-        if full not in self._matrices:
-            self._matrices[full] = self.contrast.matrix(full)
-        return self._matrices[full]
+        if (dummies := self.dummies(full)) is None:
+            return self._contrasts
+        return np.asarray(Coded(len(dummies), [Dummies(dummies, len(dummies) - (not full))]))
+
+    @cached_property
+    def _contrasts(self) -> np.ndarray:
+        if len(self.levels) > _MOST_CONTRASTED:
+            raise ValueError(
+                f"{self.factor.name} has {len(self.levels):,} levels; with this contrast "
+                f"the limit is {_MOST_CONTRASTED:,}"
+            )
+        return self.contrast.matrix(False)
 
     def _reference(self, options: dict[str, Any]) -> Any:
         if "reference" not in options:

@@ -98,8 +98,8 @@ class Selection:
             size_from_data=self._by_size,
             drawn_from=settings.tried,
         )
-        searched = search.design.X[:, list(self._chosen.columns)]
-        self.model.selective = SelectiveTests(self.model.fit, design, searched, infer)
+        searched = search.design, search.columns_of(self._chosen)
+        self.model.selective = SelectiveTests(self.model.fit, design, *searched, infer)
         self.notes = self.model.notes + self.notes + [Note(self.verdict)] * found.stopped
         self.formula = self.model.formula
 
@@ -122,7 +122,7 @@ class Selection:
             is_proven = found.proven or (self.proven and size == self.size)
             rows[size] = {
                 "terms": tuple(term.name for term in self._search.terms_of(subset)),
-                "df_model": len(subset.columns),
+                "df_model": subset.df_model,
                 **{
                     name: getattr(subset, name) for name in ("ssr", "rsquared", *selection.CRITERIA)
                 },

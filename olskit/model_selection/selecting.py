@@ -46,7 +46,7 @@ def select(
     check_count("min_size", min_size, 0)
     if max_size is not None:
         check_count("max_size", max_size, min_size)
-    elif rows <= design.X.shape[1] + 1 and len(design.formula.terms) > rows // 2:
+    elif rows <= len(design.encoder.names) + 1 and len(design.formula.terms) > rows // 2:
         max_size = max(rows // 2, len(keep), min_size)
         notes.append(
             Note(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from olskit.formula import Term
 from olskit.models import Design
 
 Search = Callable[..., selection.SearchResult]
+_MOST_LEVELS = 2000  # of a factor that the search may leave out
 
 
 def _by_steps(path: Search) -> Search:
@@ -68,18 +70,31 @@ class TermSearch:
     ) -> None:
         if method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-        self.design = design = design.recoded(design.encoder.standalone(hierarchy))
-        self.method, self.terms = method, list(design.encoder.columns)
-        if not (terms := self.terms):
+        formula = design.formula
+        if not formula.terms:
             raise ValueError("the formula has no terms to choose among")
-        kept = [
-            design.formula.find_term(name) for name in ([keep] if isinstance(keep, str) else keep)
-        ]
+        kept = [formula.find_term(name) for name in ([keep] if isinstance(keep, str) else keep)]
+        big = design.encoder.big
+        for term in big:
+            if term not in kept and (count := len(design.encoder.columns[term])) >= _MOST_LEVELS:
+                raise ValueError(
+                    f"{term.name} has {count + 1:,} levels, and a search can weigh up to "
+                    f"{_MOST_LEVELS:,}: keep it in every model, with keep= or --keep"
+                )
+        encoder = design.encoder.standalone(hierarchy).absorbing([t for t in big if t in kept])
+        self.design = design = design.recoded(encoder)
+        self.method, self.terms = method, list(encoder.columns)
+        terms = self.terms
+        # To the search, an absorbed factor is one column.
+        own = [c[:1] if term == encoder.absorbed else c for term, c in encoder.columns.items()]
+        self._design_columns = [column for columns in own for column in columns]
+        ends = list(accumulate(map(len, own), initial=0))
+        self._columns = dict(zip(terms, map(range, ends, ends[1:]), strict=True))
         self.constraints: dict[str, Any] = {
             "min_size": min_size,
             "max_size": None if max_size is None or max_size > len(terms) else max_size,
-            "keep": design.encoder.columns_of(kept),
-            "groups": [list(columns) for columns in design.encoder.columns.values()],
+            "keep": self._columns_of(kept),
+            "groups": [list(columns) for columns in self._columns.values()],
             "intercept": design.intercept,
             "requires": {
                 group: margins
@@ -119,7 +134,7 @@ class TermSearch:
             weights=None if design.weights is None else design.weights[chosen],
             criterion=criterion,
             by_size=by_size,
-            start=start and design.encoder.columns_of(self.terms_of(start)),
+            start=start and self._columns_of(self.terms_of(start)),
             time_limit=budget.share(searches),
             progress=report,
             **self.constraints,
@@ -128,6 +143,13 @@ class TermSearch:
         if found.interrupted and rows is not None:
             raise KeyboardInterrupt  # half a set of folds or resamples is of no use
         return found
+
+    def columns_of(self, subset: selection.Subset) -> list[int]:
+        """Its places in the design's X."""
+        return [self._design_columns[column] for column in subset.columns]
+
+    def _columns_of(self, terms: Sequence[Term]) -> list[int]:
+        return [column for term in terms for column in self._columns[term]]
 
     def terms_of(self, subset: selection.Subset) -> list[Term]:
         """In the order written."""

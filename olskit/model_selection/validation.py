@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linalg import Influence, held_out_resid, metrics, quiet_ols
-from olskit.formula import column_of
+from linalg import Fit, Influence, beside, blanked, held_out_resid, metrics, quiet_ols
+from olskit.formula import Term, column_of
 from olskit.messages import Note, counted, listing, show
 from olskit.model_selection.folds import Fold, fold_column, make_folds
 from olskit.models import BASELINE, Design, LogScale, as_frame, error_table, log_scale, read_formula
@@ -95,17 +95,14 @@ def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None)
     if not len(train):
         raise ValueError("a fold leaves no rows to train on")
     if design.encoder.learned:
-        design = design.recoded(
-            design.encoder.relearned({n: c.iloc[train] for n, c in design.table.items()})
-        )
+        design = _relearned(design, train)
     weights = None if design.weights is None else design.weights[train]
     fit, new = (
         quiet_ols(design.X[train], design.y[train], design.intercept, weights),
         design.X[fold.test],
     )
-    broken = fit.broken_dependencies(new)
-    unseen = broken.sum(axis=1) > 0
-    predictions = fit.predict(np.where(unseen[:, None], np.nan, new))
+    culprits = fit.culprits(new)
+    predictions = fit.predict(blanked(new, unseen := culprits >= 0))
     if scale:
         relative = (
             None
@@ -117,10 +114,9 @@ def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None)
         )
     if not unseen.any():
         return HeldOut(predictions, 0, set())
-    last = np.flatnonzero(broken.any(axis=0))[-1]
+    last = int(culprits.max())
     culprit = next(term for term, columns in design.encoder.columns.items() if last in columns)
-    simpler = design.with_terms([term for term in design.formula.terms if term != culprit])
-    rest = refit_and_predict(simpler, Fold(fold.test[unseen], train), scale)
+    rest = refit_and_predict(_without(design, culprit), Fold(fold.test[unseen], train), scale)
     predictions[unseen] = rest.predictions
     return HeldOut(predictions, int(unseen.sum()), rest.skipped | {culprit.name})
 
@@ -132,23 +128,62 @@ def pooled(parts: Sequence[HeldOut]) -> HeldOut:
 
 def predict_folds(design: Design, folds: list[Fold], scale: LogScale | None) -> HeldOut:
     """In closed form from one fit where that is exact, and by refitting elsewhere."""
-    if scale or design.encoder.learned or any(fold.train is not None for fold in folds):
+    is_plain = not scale and all(fold.train is None for fold in folds)
+    fit = quiet_ols(design.X, design.y, design.intercept, design.weights) if is_plain else None
+    if fit is None or not _learning_is_idle(design, fit):
         return pooled([refit_and_predict(design, fold, scale) for fold in folds])
-    fit = quiet_ols(design.X, design.y, design.intercept, design.weights)
     rows = np.concatenate([fold.test for fold in folds])
-    if all(len(fold.test) == 1 for fold in folds):
+    if is_single := all(len(fold.test) == 1 for fold in folds):
         resid = Influence(fit).leave_one_out_resid[rows]
     else:
         resid = np.concatenate(held_out_resid(fit, [fold.test for fold in folds]))
-    held_out = HeldOut(design.y[rows] - resid, 0, set())
+    predictions, parts = design.y[rows] - resid, []
+    if is_single and (term := design.encoder.absorbed):
+        # A row with a level to itself is predicted without the factor, and there may be thousands.
+        codes = design.X.levels.codes + 1
+        if (alone := np.flatnonzero(np.bincount(codes)[codes[rows]] == 1)).size:
+            rest = predict_folds(_without(design, term), [folds[j] for j in alone], None)
+            predictions[alone] = rest.predictions
+            parts.append(HeldOut(rest.predictions, len(alone), rest.skipped | {term.name}))
     ends = np.cumsum([len(fold.test) for fold in folds])
-    for number in np.unique(np.searchsorted(ends, np.flatnonzero(np.isnan(resid)), side="right")):
-        part = refit_and_predict(design, folds[number])
-        held_out.predictions[ends[number] - len(part.predictions) : ends[number]] = part.predictions
-        held_out = HeldOut(
-            held_out.predictions, held_out.unseen + part.unseen, held_out.skipped | part.skipped
-        )
-    return held_out
+    for number in np.unique(np.searchsorted(ends, np.flatnonzero(np.isnan(predictions)), "right")):
+        parts.append(part := refit_and_predict(design, folds[number]))
+        predictions[ends[number] - len(part.predictions) : ends[number]] = part.predictions
+    return pooled([HeldOut(predictions, 0, set()), *parts])._replace(predictions=predictions)
+
+
+def _learning_is_idle(design: Design, fit: Fit) -> bool:
+    """Whether the columns span the same whatever rows their transforms learn from.
+
+    So it is with `poly` or `center` beside an intercept, but not with knots at quantiles.
+    """
+    options = [dict(node.value) for node in design.encoder.learned if node.kind == "bs"]
+    if any("df" in own for own in options):
+        return False
+    learned, count, random = design.encoder.learned, len(design.y), np.random.default_rng(0)
+    moved = [
+        term
+        for term in design.formula.terms
+        if any(node in learned for factor in term.factors for node in factor.expression.nodes())
+    ]
+    for _ in range(2 * bool(moved)):
+        try:
+            other = _relearned(design, random.permutation(count)[: count * 2 // 3])
+        except ValueError:  # too few different values are left
+            return False
+        columns = beside(design.X, other.X[:, other.encoder.columns_of(moved)])
+        if quiet_ols(columns, design.y, design.intercept, design.weights).rank != fit.rank:
+            return False
+    return True
+
+
+def _relearned(design: Design, rows: np.ndarray) -> Design:
+    table = {name: column.iloc[rows] for name, column in design.table.items()}
+    return design.recoded(design.encoder.relearned(table))
+
+
+def _without(design: Design, culprit: Term) -> Design:
+    return design.with_terms([term for term in design.formula.terms if term != culprit])
 
 
 def _common_scales(designs: list[Design], original_scale: bool) -> list[LogScale | None]:

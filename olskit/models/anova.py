@@ -35,7 +35,8 @@ def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFr
         return _nested(models)
     model, design, fit = models[0], models[0].design, models[0].fit
     rows = {}
-    for term, (df, total, given) in (_sequential if typ in (1, "I") else _marginal)(design).items():
+    squares = _sequential(design) if typ in (1, "I") else _marginal(design, fit)
+    for term, (df, total, given) in squares.items():
         fvalue = _f(total, df, fit)
         verdict = fvalue, f_tail(fvalue, df, fit.df_resid)
         if not _is_classical(model):
@@ -92,15 +93,14 @@ def _sequential(design: Design) -> dict[Term, _Squares]:
     return {term: _total(parts[j], list(order)[:j]) for j, term in enumerate(order)}
 
 
-def _marginal(design: Design) -> dict[Term, _Squares]:
+def _marginal(design: Design, fit: linalg.Fit) -> dict[Term, _Squares]:
     squares = {}
     for term, columns in design.encoder.columns.items():
         given = [
             other for other in design.formula.terms if other != term and not other.contains(term)
         ]
-        squares[term] = _total(
-            _fit(design, [*given, term]).sequential_squares[-len(columns) :], given
-        )
+        claims = fit.claims_beyond(design.encoder.columns_of(given), columns)
+        squares[term] = _Squares(fit.count_of(claims), float(claims.misses @ claims.misses), given)
     return squares
 
 
@@ -153,6 +153,6 @@ def _is_nested(small: Design, large: Results) -> bool:
     design = large.design
     ones = np.ones((len(design.y), int(small.intercept)))
     both = quiet_ols(
-        np.column_stack([design.X, ones, small.X]), design.y, design.intercept, design.weights
+        linalg.beside(design.X, ones, small.X), design.y, design.intercept, design.weights
     )
     return both.rank == large.fit.rank

@@ -15,7 +15,7 @@ from olskit.messages import Note
 from olskit.models.inputs import Input
 from olskit.models.selective import Selective
 
-FORMAT, VERSION = "olskit-model", 1
+FORMAT, VERSION = "olskit-model", 2
 _COUNTS, _WORDS = ("nobs", "df_model", "df_resid"), ("cov_type", "rsquared_kind")
 STATISTICS = (
     *_COUNTS, *_WORDS, "ssr", "ess", "sigma", "scale", "mse_resid", "mse_model", "rsquared",
@@ -65,7 +65,8 @@ def model_document(model: Any, statistics: dict[str, Any]) -> dict[str, Any]:
             "whitening": _ragged(estimates.whitening.T),
             "dependencies": _ragged(estimates.dependencies),
             "sandwich": sandwich
-            and {name: _ragged(rows[:, ::-1]) for name, rows in sandwich._asdict().items()},
+            and {name: _stored_root(rows) for name, rows in sandwich._asdict().items()},
+            "absorbed": _stored_levels(model),
         },
         "smearing": model.smearing,
         "weights": None
@@ -96,17 +97,23 @@ def checksum(document: dict[str, Any]) -> str:
 
 def model_fields(document: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a `FittedModel`. A damaged document may raise nearly anything."""
-    encoder, stored = encoder_from(document), document["estimates"]
-    columns, intercept = len(encoder.names), encoder.formula.intercept
-    count, rank = columns + intercept, len(stored["whitening"])
+    stored = document["estimates"]
+    levels = stored["absorbed"] if document["version"] > 1 else None
+    encoder = encoder_from(document, levels and levels["first"])
+    dummies = encoder.columns[encoder.absorbed] if encoder.absorbed else range(0)
+    columns, intercept = len(encoder.names) - len(dummies), encoder.formula.intercept
+    count, rank = len(encoder.names) + intercept, len(stored["whitening"])
     sizes = dict(zip(_VECTORS, (count, count, count, columns, rank, columns + 1), strict=True))
     sandwich = stored["sandwich"] and linalg.Sandwich(
-        **{
-            name: np.array(_filled(rows, rank)[:, ::-1])
-            for name, rows in stored["sandwich"].items()
-        }
+        **{name: _root(rows, rank, len(dummies)) for name, rows in stored["sandwich"].items()}
     )
-    estimates = linalg.Estimates(
+    absorbed = levels and linalg.Absorbed(
+        dummies,
+        np.array(levels["masses"], float).reshape(len(dummies)),
+        np.array(levels["offsets"], float).reshape(len(dummies), columns),
+    )
+    estimates = (linalg.AbsorbedEstimates if absorbed else linalg.Estimates)(
+        absorbed=absorbed,
         intercept=intercept,
         **{name: float(stored[name]) for name in _SCALARS},
         **{
@@ -125,6 +132,7 @@ def model_fields(document: dict[str, Any]) -> dict[str, Any]:
     return {
         "encoder": encoder,
         "estimates": estimates,
+        "_absorbed_test": levels and _test(levels["test"]),
         "names": pd.Index(document["names"]),
         "positional": document["positional"],
         "inputs": [Input(**{"typical": None} | each) for each in document["inputs"]],
@@ -143,6 +151,32 @@ def model_fields(document: dict[str, Any]) -> dict[str, Any]:
         "_statistics": {name: kind(document["statistics"][name]) for name, kind in kinds.items()},
         "notes": [Note(str(text)) for text in document["notes"]],
     }
+
+
+def _stored_levels(model: Any) -> dict[str, Any] | None:
+    if (term := model.encoder.absorbed) is None:
+        return None
+    return {
+        "first": model.estimates.absorbed.dummies.start,
+        "masses": model.estimates.absorbed.masses,
+        "offsets": model.estimates.absorbed.offsets,
+        "test": model.test_term(term.name)._asdict(),
+    }
+
+
+def _stored_root(root: Any) -> Any:
+    if not isinstance(root, linalg.Bordered):
+        return _ragged(root[:, ::-1])
+    sparse = {name: getattr(root, name) for name in ("rows", "levels", "values")}
+    return {"dense": _stored_root(root.dense), **sparse}
+
+
+def _root(stored: Any, rank: int, dummies: int) -> Any:
+    if not dummies:
+        return np.array(_filled(stored, rank)[:, ::-1])
+    rows, levels = (np.array(stored[name], np.int64) for name in ("rows", "levels"))
+    values = np.array(list(map(float, stored["values"])))
+    return linalg.Bordered(_root(stored["dense"], rank, 0), rows, levels, values, dummies)
 
 
 def _truncated(stored: dict[str, Any]) -> selection.Truncated:
@@ -175,6 +209,8 @@ def _filled(rows: list[list[Any]], width: int) -> np.ndarray:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

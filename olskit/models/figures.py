@@ -58,11 +58,15 @@ class ModelPlots:
 
     def coefficients(self, alpha: float = 0.05, standardised: bool = False, ax: Any = None) -> Any:
         """Slopes with their intervals: per unit of each column, or per standard deviation."""
-        model, X, first = self.model, self.design.X, int(self.design.intercept)
-        units = X.std(axis=0, ddof=1) if standardised else np.ones(X.shape[1])
-        intervals = model.conf_int(alpha).to_numpy()[first:] * units[:, None]
+        model, first = self.model, int(self.design.intercept)
+        hidden = [place for places in model.folded_terms.values() for place in places]
+        shown = np.delete(np.arange(len(model.names)), [*range(first), *hidden])
+        units = np.ones(len(shown))
+        if standardised:
+            units = np.asarray(self.design.X[:, shown - first]).std(axis=0, ddof=1)
+        intervals = model.conf_int(alpha).to_numpy()[shown] * units[:, None]
         label = f"Change in {self.response} per {'standard deviation' if standardised else 'unit'}"
-        slopes = model.estimates.params[first:] * units
+        slopes = model.estimates.params[shown] * units
         return plots.coefficient_intervals(
-            list(model.names[first:]), slopes, intervals, xlabel=label, ax=ax
+            list(model.names[shown]), slopes, intervals, xlabel=label, ax=ax
         )

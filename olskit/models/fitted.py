@@ -12,7 +12,7 @@ import pandas as pd
 
 import linalg
 from olskit.files import write_whole
-from olskit.formula import Encoder, column_of
+from olskit.formula import MANY_LEVELS, Encoder, Term, column_of
 from olskit.messages import Note, counted, folded, listing, show
 from olskit.models.document import STATISTICS, Facts, Policy, model_document, model_fields
 from olskit.models.inputs import Input, as_numbers, cautions, from_numbers
@@ -20,14 +20,14 @@ from olskit.models.log_response import LogScale, log_scale
 from olskit.models.prediction import Prediction
 from olskit.models.restrictions import read_claims
 from olskit.models.selective import Selective
-from olskit.models.summary import Summary
+from olskit.models.summary import Folded, Summary
 from olskit.models.tables import as_frame, checked_weights, per_row
 
 BASELINE = "training mean"
 
 
 class NewRows(NamedTuple):
-    X: np.ndarray
+    X: linalg.Matrix
     table: pd.DataFrame
     weights: np.ndarray | None = None  # those of the fitted rows, if these are they
 
@@ -66,6 +66,7 @@ class FittedModel:
     selective: Selective | None = None
     policy = Policy()
     _statistics: dict[str, Any]
+    _absorbed_test: linalg.FTest
 
     nobs, df_model, df_resid = map(_statistic, ("nobs", "df_model", "df_resid"))
     ssr, ess, sigma, scale = map(_statistic, ("ssr", "ess", "sigma", "scale"))
@@ -176,7 +177,29 @@ class FittedModel:
             [self.selective.description] if self.selective else []
         )
         statistics = {name: self._statistic(name) for name in STATISTICS}
-        return Summary(f"{kind}: {self.formula}", statistics, coefficients, notes)
+        folds = [
+            Folded(term.name, places, self._verdict_on(term))
+            for term, places in self.folded_terms.items()
+        ]
+        return Summary(f"{kind}: {self.formula}", statistics, coefficients, notes, folds)
+
+    @property
+    def folded_terms(self) -> dict[Term, range]:
+        """Those with too many levels to print, and the places of their coefficients."""
+        encoder, first = self.encoder, self.estimates.intercept
+        return {
+            term: range(own.start + first, own.stop + first)
+            for term, own in encoder.columns.items()
+            if any(
+                len(encoder.levels[f].levels) > MANY_LEVELS
+                for f in term.factors
+                if f in encoder.levels
+            )
+        }
+
+    def _verdict_on(self, term: Term) -> linalg.FTest | None:
+        """The absorbed factor's test alone costs little."""
+        return self.test_term(term.name) if term == self.encoder.absorbed else None
 
     # Tests
 
@@ -198,10 +221,12 @@ class FittedModel:
         term = self.encoder.formula.find_term(name)
         if self.selective:
             return self.selective.terms[term.name]
+        if term == self.encoder.absorbed:
+            return self._absorbed_test
         if len(self.estimates.dependencies):
             raise ValueError("with aliased coefficients, testing a term needs the fitted rows")
         places = np.array(self.encoder.columns[term]) + self.estimates.intercept
-        return self.f_test(np.eye(len(self.names))[places])
+        return self.f_test(places[:, None] == np.arange(len(self.names)))
 
     def wald(self, claims: linalg.Claims) -> linalg.FTest:
         self._check_is_not_selected()
@@ -212,10 +237,7 @@ class FittedModel:
         return self._plain_tests(claims, alpha)
 
     def _plain_tests(self, claims: linalg.Claims, alpha: float) -> pd.DataFrame:
-        df, errors = (
-            self.estimates.df_inference,
-            linalg.lengths(self.estimates.spread(claims.whitened)),
-        )
+        df, errors = self.estimates.df_inference, self.estimates.errors(claims.whitened)
         with np.errstate(divide="ignore", invalid="ignore"):
             t = claims.misses / errors
         lower, upper = linalg.t_interval(claims.misses, errors, df, alpha).T
@@ -346,16 +368,16 @@ class FittedModel:
         table = self._frame(exog)
         X = self.encoder.encode_rows(self._fenced(table), notes)
         if (
-            len(self.estimates.dependencies)
-            and (broken := self.estimates.broken_dependencies(X)).any()
+            self.estimates.can_break
+            and (broken := (culprits := self.estimates.culprits(X)) >= 0).any()
         ):
-            row, column = np.argwhere(broken)[0]
-            cause = f"row {table.index[row]} needs the coefficient of {self.encoder.names[column]}"
-            count = counted(broken.any(axis=1).sum(), "row")
+            row, name = table.index[broken.argmax()], self.encoder.names[culprits[broken.argmax()]]
+            cause = f"row {row} needs the coefficient of {name}"
+            count = counted(broken.sum(), "row")
             notes.append(
                 Note(f"no prediction for {count}: {cause}, which the fitted rows could not tell")
             )
-            X[broken.any(axis=1)] = np.nan
+            X = linalg.blanked(X, broken)
         rows = NewRows(X, table)
         if self.policy.fences is not None and (flagged := (flags := self._flags(rows)) != "").any():
             example = f"in row {table.index[flagged.argmax()]}, {flags[flagged.argmax()]}"
@@ -389,7 +411,7 @@ class FittedModel:
         found = cautions(self.encoder, self.inputs, table)
         is_plain = ~np.any([which for _, which in found] or [np.zeros(usable.sum())], axis=0)
         X = rows.X[usable]
-        leverage = linalg.lengths(self.estimates.whiten(X)) ** 2
+        leverage = self.estimates.leverage_at(X)
         found.append(
             (
                 "no fitted row has a combination like this",

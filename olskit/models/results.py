@@ -50,10 +50,10 @@ def fit_design(
         aliasing = linalg.describe_aliasing(fit, design.encoder.names)
         notes.append(Note(aliasing, category=linalg.RankWarning))
     if (cov_type := str(cov_type).replace("hc", "HC")) != "nonrobust" or clusters is not None:
-        fit = linalg.RobustFit(fit, cov_type, clusters)
+        fit, pinned = linalg.robust(fit, cov_type, clusters)
         lost = np.isnan(fit.bse) & ~np.isnan(fit.params)
-        if len(fit.pinned):
-            rows = listing(design.index[fit.pinned])
+        if pinned:
+            rows = listing(design.index[pinned])
             notes.append(
                 Note(
                     f"the leverage is 1 at row {rows}, so {cov_type} cannot estimate "
@@ -95,7 +95,9 @@ class Results(FittedModel):
     @cached_property
     def model(self) -> Arrays:
         design = self.design
-        exog = np.column_stack([np.ones((len(design.y), int(design.intercept))), design.X])
+        exog = np.column_stack(
+            [np.ones((len(design.y), int(design.intercept))), np.asarray(design.X)]
+        )
         return Arrays(
             self.formula, exog, design.y.copy(), list(self.names), design.formula.response.name
         )

@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> FittedModel:
     if type(version := document.get("version")) is int and version > VERSION:
         raise ValueError(f"{path} has format version {version}, which needs a newer olskit")
     try:
-        if version != VERSION:
+        if version not in range(1, VERSION + 1):
             raise ValueError(f"its version is {version!r}")
         if "checksum" in document and document["checksum"] != checksum(document):
             raise ValueError("its contents do not match its checksum")

@@ -27,24 +27,29 @@ class Selective:
 
 
 class SelectiveTests(Selective):
-    """Worked out when first asked for. `searched` has the chosen columns as the search saw them."""
+    """Worked out when first asked for. The search saw the model as `columns` of `searched`."""
 
     def __init__(
         self,
         fit: linalg.Fit,
         design: Design,
-        searched: np.ndarray,
+        searched: Design,
+        columns: list[int],
         infer: Callable[[], selection.Inference],
     ) -> None:
-        self._fit, self._design, self._searched, self._infer = fit, design, searched, infer
+        self._fit, self._design, self._infer = fit, design, infer
+        self._searched, self._columns = searched, columns
 
     @cached_property
     def coefficients(self) -> list[selection.Truncated]:
-        return self.each(linalg.Claims(self._fit.params, self._fit.whitened_parameters))
+        claims = linalg.Claims(self._fit.params, self._fit.whitened_parameters)
+        return self._each(claims, self._inflation_of_coefficients)
 
     @cached_property
     def terms(self) -> dict[str, linalg.FTest]:
-        return {term.name: self.wald(self._claims_of(term)) for term in self._design.formula.terms}
+        terms = self._design.formula.terms
+        tests = self._walds([self._claims_of(term) for term in terms])
+        return {term.name: test for term, test in zip(terms, tests, strict=True)}
 
     @cached_property
     def overall(self) -> linalg.FTest:
@@ -66,13 +71,15 @@ class SelectiveTests(Selective):
             )
         fit, uneven = self._fit, ""
         if not fit.sandwich:
-            known = np.flatnonzero(~np.isnan(fit.params))
             labels = ["Intercept"] * self._design.intercept + self._design.encoder.names
-            widened = known[self._inflation(fit.whitened_parameters[known]) > 1]
+            widened = np.flatnonzero(self._inflation_of_coefficients > 1)
             if names := listing([str(labels[j]) for j in widened], most=6):
                 uneven = f" For {names} they also allow for clearly unequal variances."
+        absorbed = self._design.encoder.absorbed
+        levels = f" (for {absorbed.name}, by Bonferroni's bound)" if absorbed else ""
         return (
-            f"P-values and intervals allow for the search, by {self._inference.method}.{uneven} "
+            f"P-values and intervals allow for the search, by {self._inference.method}{levels}."
+            f"{uneven} "
             + (
                 "The F test is of all the candidates."
                 if self._tests_every_candidate
@@ -82,30 +89,56 @@ class SelectiveTests(Selective):
 
     def each(self, claims: linalg.Claims) -> list[selection.Truncated]:
         """One at a time, with the misses for estimates."""
-        known = ~np.isnan(claims.misses) & claims.whitened.any(axis=1)
-        rows = claims.whitened[known]
-        found = iter(self._inference.combinations(rows @ self._contrasts, self._inflation(rows)))
-        unknown = selection.Truncated(np.nan, np.nan, 1.0, 1.0, np.empty((0, 2)))
-        pairs = zip(known, claims.misses.tolist(), strict=True)
+        return self._each(claims, self._inflation(claims.whitened))
+
+    def _each(self, claims: linalg.Claims, inflation: np.ndarray) -> list[selection.Truncated]:
+        inference, sizes = self._inference, linalg.lengths(claims.whitened)
+        known = ~np.isnan(claims.misses) & (sizes > 0)
+        weighed = known & ~self._fit.involves_levels(claims.whitened)
+        rows = np.asarray(claims.whitened[weighed])
+        found = iter(inference.combinations(rows @ self._contrasts, inflation[weighed]))
+        errors = (sizes * inflation * inference.sigma).tolist()
         return [
-            (next(found) if is_known else unknown)._replace(estimate=miss)
-            for is_known, miss in pairs
+            next(found)._replace(estimate=miss)
+            if weighed[j]
+            else selection.Truncated(miss, errors[j], inference.df, inference.tries, None)
+            if known[j]
+            else selection.Truncated(miss, np.nan, 1.0, 1.0, np.empty((0, 2)))
+            for j, miss in enumerate(claims.misses.tolist())
         ]
 
     def wald(self, claims: linalg.Claims) -> linalg.FTest:
-        plain = self._fit.wald(claims)
+        return self._walds([claims])[0]
+
+    def _walds(self, all_claims: list[linalg.Claims]) -> list[linalg.FTest]:
+        """Several at once, since their inflations take one pass over the rows."""
+        directions = np.zeros((len(all_claims), self._fit.picks.shape[1]))
+        for direction, claims in zip(directions, all_claims, strict=True):
+            if not self._involves_levels(claims):
+                is_joint = len(claims.misses) != 1
+                direction[:] = claims.misses @ claims.whitened if is_joint else claims.whitened[0]
+        return list(map(self._wald, all_claims, self._inflation(directions).tolist()))
+
+    def _wald(self, claims: linalg.Claims, inflation: float) -> linalg.FTest:
+        plain, inference = self._fit.wald(claims), self._inference
         if np.isnan(plain.fvalue):
             return plain
+        if self._involves_levels(claims):
+            fvalue = plain.fvalue * (self._fit.sigma / inference.sigma) ** 2
+            bound = linalg.f_tail(fvalue, plain.df_num, inference.df) * inference.tries
+            return linalg.FTest(fvalue, float(np.minimum(bound, 1)), plain.df_num, inference.df)
         if self._fit.sandwich:
             classical = linalg.Estimates(sigma=self._fit.sigma, df_inference=1.0).wald(claims)
             inflation = (classical.fvalue / plain.fvalue) ** 0.5 if plain.fvalue else 1.0
-        else:
-            is_joint = len(claims.misses) > 1
-            direction = (claims.misses @ claims.whitened)[None] if is_joint else claims.whitened
-            inflation = float(self._inflation(direction)[0])
         contrasts = claims.whitened @ self._contrasts
-        values = self._inference.estimates_of(contrasts) - claims.misses
-        return self._inference.f_test(contrasts, values, inflation)
+        return inference.f_test(
+            contrasts, inference.estimates_of(contrasts) - claims.misses, inflation
+        )
+
+    def _involves_levels(self, claims: linalg.Claims) -> bool:
+        """The search did not see an absorbed factor's coefficients, so only a bound serves them."""
+        is_wide = isinstance(claims, linalg.WideClaims)
+        return is_wide or bool(self._fit.involves_levels(claims.whitened).any())
 
     @cached_property
     def _inference(self) -> selection.Inference:
@@ -117,20 +150,28 @@ class SelectiveTests(Selective):
     @cached_property
     def _contrasts(self) -> np.ndarray:
         """What turns a whitened combination into one of the search's own coefficients."""
-        ones = np.ones((len(self._searched), int(self._design.intercept)))
-        return self._fit.products_with(np.column_stack([ones, self._searched]))
+        own, searched = self._design.encoder, self._searched.encoder
+        if not own.blocks.items() <= searched.blocks.items():
+            return self._searched.products_with(self._fit, self._columns)
+        places = {j: place for place, j in enumerate(searched.columns_of(list(own.columns)))}
+        return self._fit.coordinates_of([places[j] for j in self._columns])
 
     def _claims_of(self, term: Term) -> linalg.Claims:
         encoder = self._design.encoder
         others = [other for other in encoder.formula.terms if other != term]
         return self._fit.claims_beyond(encoder.columns_of(others), encoder.columns[term])
 
-    def _inflation(self, whitened: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _inflation_of_coefficients(self) -> np.ndarray:
+        return self._inflation(self._fit.whitened_parameters)
+
+    def _inflation(self, whitened: linalg.Matrix) -> np.ndarray:
         """A search favours what unequal variances make look large, so clear ones always count."""
-        fit = self._fit
-        if not (len(whitened) and fit.sigma > 0):
-            return np.ones(len(whitened))
+        fit, sizes, inflation = self._fit, linalg.lengths(whitened), np.ones(len(whitened))
+        wanted = (sizes > 0) & (fit.sigma > 0)
         if fit.sandwich:
-            return linalg.lengths(fit.spread(whitened)) / linalg.lengths(whitened) / fit.sigma
-        ratios, evidence = linalg.variance_excess(fit, whitened)
-        return np.where(evidence > _CLEARLY_UNEQUAL, np.sqrt(ratios), 1.0)
+            inflation[wanted] = fit.errors(whitened[wanted]) / sizes[wanted] / fit.sigma
+        elif (wanted := wanted & ~fit.involves_levels(whitened)).any():
+            ratios, evidence = linalg.variance_excess(fit, np.asarray(whitened[wanted]))
+            inflation[wanted] = np.where(evidence > _CLEARLY_UNEQUAL, np.sqrt(ratios), 1.0)
+        return inflation

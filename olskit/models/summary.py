@@ -1,11 +1,14 @@
 """A model's summary, for a terminal and for a notebook."""
 
 import html
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from linalg import FTest
+from olskit.messages import p_value
 from olskit.models.text import figure, html_notes, html_table, text_notes, text_table
 
 _LABELS = {
@@ -24,8 +27,25 @@ _LABELS = {
 }
 
 
+class Folded(NamedTuple):
+    """A term with too many coefficients to print."""
+
+    name: str
+    places: range
+    test: FTest | None
+
+    def sentence(self, coefficients: pd.Series) -> str:
+        own = coefficients.iloc[self.places.start : self.places.stop]
+        text = f"{self.name} has {len(own):,} coefficients, which are not shown"
+        if own.notna().any():
+            text += f": they run from {figure(float(own.min()))} to {figure(float(own.max()))}"
+        if self.test is None or np.isnan(self.test.pvalue):
+            return text + "."
+        return f"{text}. Together, F = {figure(self.test.fvalue)} ({p_value(self.test.pvalue)})."
+
+
 class Summary:
-    """`tables` holds the fit's statistics and then the coefficients, as in statsmodels."""
+    """`tables` holds the fit's statistics and then all the coefficients, as in statsmodels."""
 
     def __init__(
         self,
@@ -33,8 +53,14 @@ class Summary:
         statistics: Mapping[str, Any],
         coefficients: pd.DataFrame,
         notes: list[str],
+        folds: Sequence[Folded] = (),
     ) -> None:
-        self.title, self.coefficients, self.notes = title, coefficients, notes
+        self.title, self.coefficients = title, coefficients
+        self.folded = [fold.sentence(coefficients["coef"]) for fold in folds]
+        self.notes = self.folded + notes
+        hidden = [place for fold in folds for place in fold.places]
+        self.places = np.delete(np.arange(len(coefficients)), hidden)  # of those that are printed
+        self.shown = coefficients.iloc[self.places]
         uncentred = " (uncentred)" * (statistics["rsquared_kind"] == "uncentred")
         self.statistics = {
             label + uncentred * name.startswith("rsquared"): statistics[name]
@@ -52,7 +78,7 @@ class Summary:
         parts = [
             text_notes([self.title]),
             "\n".join(lines),
-            text_table(self.coefficients),
+            text_table(self.shown),
             text_notes(self.notes),
         ]
         return "\n\n".join(filter(None, parts))
@@ -64,7 +90,7 @@ class Summary:
         statistics = "".join(f"<tr>{row}</tr>" for row in rows)
         title = f"<p><b>{html.escape(self.title)}</b></p>"
         body = f"{title}<table>{statistics}</table>"
-        body += html_table(self.coefficients) + html_notes(self.notes)
+        body += html_table(self.shown) + html_notes(self.notes)
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # $ is not mathematics
 
     _repr_html_ = as_html

@@ -56,8 +56,8 @@ function valueOf(input, index) {
 }
 
 function menu(input, index) {
-  const options = levelsOf(input, index).map((level) => element("option", {}, label(level)));
-  const select = element("select", { id: `input-${index}` }, ...options);
+  const select = element("select", { id: `input-${index}` });
+  for (const level of levelsOf(input, index)) select.append(element("option", {}, label(level)));
   select.selectedIndex = entries[index];
   select.oninput = select.onchange = () => change(index, select.selectedIndex);
   return [select];

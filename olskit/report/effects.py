@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import linalg
-from olskit.formula import plain_level
+from olskit.formula import MANY_LEVELS, plain_level
 from olskit.messages import counted, series
 from olskit.models import Input, Results, as_numbers
 from olskit.report import words
@@ -21,6 +21,7 @@ HOLDS, CHANCE, TOO_FEW, UNKNOWN = (
 )
 _LEAST_ROWS = 5
 _MOST_LEVELS = 30  # that get a sentence
+_MOST_NAMED = 6  # of the rare levels, or of a big factor's
 
 
 class Comparison(NamedTuple):
@@ -110,9 +111,10 @@ def _effect(model: Results, each: Input, start: dict[Any, Any]) -> Effect:
     if partners and comparisons:
         held = [f"{i.name} is {words.values_of(model, i.name, start[i.name])[0]}" for i in partners]
         effect.remarks.append(f"That is where {series(held)}; it may differ elsewhere.")
+    is_whole = len(comparisons) < _MOST_LEVELS and not any(t in model.folded_terms for t in terms)
     if not comparisons:
         effect.verdict = TOO_FEW
-    elif rare and len(comparisons) < _MOST_LEVELS and not partners:  # no lone row may decide
+    elif rare and is_whole and not partners:  # no lone row may decide
         known = ~np.isnan(claims.misses) & claims.whitened.any(axis=1)
         effect.pvalue = model.wald(
             linalg.Claims(claims.misses[known], claims.whitened[known])
@@ -125,10 +127,7 @@ def _effect(model: Results, each: Input, start: dict[Any, Any]) -> Effect:
 def _claims(model: Results, pairs: list[tuple[dict[Any, Any], ...]]) -> linalg.Claims:
     """The changes in the response from the first row of each pair to the second."""
     X = model.encoder.encode_rows(model.rows_like([row for pair in pairs for row in pair]), [])
-    X[model.fit.broken_dependencies(X).any(axis=1)] = np.nan
-    steps = X[1::2] - X[::2]
-    slopes = np.nan_to_num(model.fit.params[model.design.intercept :])
-    return linalg.Claims(steps @ slopes, steps @ model.fit.whitening[1:])
+    return model.fit.changes(X[::2], X[1::2])
 
 
 def _by_level(model: Results, each: Input) -> tuple[list[Comparison], list[str]]:
@@ -147,20 +146,23 @@ def _by_level(model: Results, each: Input) -> tuple[list[Comparison], list[str]]
         for (level, rows), is_pooled in zip(others, pooled, strict=True)
         if rows >= least and not is_pooled
     ]
-    comparisons = []
-    for level in told[:_MOST_LEVELS]:
+    comparisons, most = [], _MOST_NAMED if len(others) >= MANY_LEVELS else _MOST_LEVELS
+    for level in told[:most]:
         this, base = (words.values_of(model, name, value)[0] for value in (level, usual))
         comparisons.append(
             Comparison(f"{name}: {this}", f"Where {name} is {this} and not {base}", usual, level)
         )
-    rare = [
+    has_sentence = set(told)
+    rare = [(level, rows) for level, rows in others if level not in has_sentence]
+    named = [
         f"{words.values_of(model, name, level)[0]} ({counted(rows, 'row')})"
-        for level, rows in others
-        if level not in set(told)
+        for level, rows in rare[:_MOST_NAMED]
     ]
-    remarks = [f"There are too few rows to tell for {series(rare, 6)}."] * bool(rare)
-    if len(told) > _MOST_LEVELS:
-        remarks.append(f"The equation has {counted(len(told) - _MOST_LEVELS, 'more level')}.")
+    named += [""] * (len(rare) - len(named))  # which are only counted
+    remarks = [f"There are too few rows to tell for {series(named, _MOST_NAMED)}."] * bool(rare)
+    if len(told) > most:
+        more = counted(len(told) - most, "more level")
+        remarks.append(f"The {'calculator' if most < _MOST_LEVELS else 'equation'} has {more}.")
     return comparisons, remarks
 
 

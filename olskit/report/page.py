@@ -53,9 +53,10 @@ def render_report(
     """The page for a fitted model or a selection, made from `data`. It repeats the `notes`."""
     chosen = analysis if isinstance(analysis, Selection) else None
     model = analysis.model if isinstance(analysis, Selection) else analysis
-    if len(model.names) > MAX_COEFFICIENTS:
+    if (count := len(model.fit.centre) + model.fit.intercept) > MAX_COEFFICIENTS:
         raise ValueError(
-            f"a report takes up to {MAX_COEFFICIENTS} coefficients, not {len(model.names)}"
+            f"a report takes up to {MAX_COEFFICIENTS} coefficients beside those of the "
+            f"largest factor, not {count}"
         )
     if model.nobs < _MIN_ROWS or model.df_resid < 2:
         raise ValueError(
@@ -174,7 +175,9 @@ def _effects(model: Results, start: dict[Any, Any]) -> dict[str, Any]:
 
 def _equation(model: Results) -> dict[str, Any]:
     (baselines, thin), rsquared, rows = _baselines(model), model.rsquared, []
-    columns = model.names, model.params, *model.conf_int().to_numpy().T, model.pvalues, thin
+    summary = model.summary()
+    table = summary.shown.to_numpy()
+    columns = summary.shown.index, *table.T[[0, 4, 5, 3]], thin[summary.places]
     for name, value, lower, upper, pvalue, is_thin in zip(*columns, strict=True):
         shown, low, high = words.apart(value, lower, upper, digits=4)
         test = UNKNOWN if np.isnan(pvalue) else TOO_FEW if is_thin else p_value(pvalue)
@@ -182,23 +185,26 @@ def _equation(model: Results) -> dict[str, Any]:
     if model.log_scale:
         fitted = model.predict(original_scale=True)
         rsquared = linalg.rsquared(model.outcomes, fitted, model.design.weights)
-    return {"rows": rows, "rsquared": rsquared, "baselines": baselines}
+    return {"rows": rows, "rsquared": rsquared, "baselines": baselines, "folded": summary.folded}
 
 
 def _baselines(model: Results) -> tuple[list[str], np.ndarray]:
     """The level that each factor is measured from, and the coefficients that rest on few rows."""
     design, baselines, thin = model.design, [], np.zeros(len(model.names), dtype=bool)
     for term, columns in design.encoder.columns.items():
-        levels, dummies = design.encoder.levels.get(term.factors[0]), design.X[:, list(columns)]
-        if len(term.factors) > 1 or not levels or not np.isin(dummies, (0, 1)).all():
+        levels = design.encoder.levels.get(term.factors[0])
+        if len(term.factors) > 1 or not levels:
             continue
-        counts, base = dummies.sum(axis=0), int((~dummies.any(axis=1)).sum())
+        if levels.baseline is None and len(columns) < len(levels.levels):
+            continue
+        counts = np.ones(model.nobs) @ design.X[:, list(columns)]
+        base = model.nobs - int(counts.sum())
         least = enough_rows(int(counts.max(initial=base)))
         thin[np.array(columns, dtype=int) + design.intercept] = (counts < least) | (
             0 < base < least
         )
         if base:
-            level = levels.levels[levels.matrix(False).any(axis=1).argmin()]
+            level = levels.levels[levels.baseline or 0]
             baselines.append(f"{as_shown(level)} for {term.name} ({counted(base, 'row')})")
     return baselines, thin
 

@@ -101,12 +101,25 @@ function designRow(model, row) {
 const dot = (stored, full) => stored.reduce((sum, value, j) => sum + value * full[j], 0);
 const length = (values) => Math.sqrt(dot(values, values));
 
-function meanError({ sandwich, sigma }, whitened) {
-  if (!sandwich) return length(whitened) * sigma;
+// `own` is the row's one whitened coordinate among those of an absorbed factor's dummies.
+function meanError({ sandwich, sigma }, whitened, dummy, own) {
+  const size = Math.hypot(length(whitened), own);
+  if (!sandwich) return size * sigma;
   const reversed = [...whitened].reverse();
-  const through = (rows) => length(rows.map((row) => dot(row, reversed)));
-  const isUnknown = through(sandwich.unknown) > 1e-7 * length(whitened) || through(sandwich.root) < 1e-8 * through(sandwich.unclustered);
+  const through = (root) => {
+    const products = (root.dense ?? root).map((row) => dot(row, reversed));
+    root.levels?.forEach((level, j) => level === dummy && (products[root.rows[j]] += root.values[j] * own));
+    return length(products);
+  };
+  const isUnknown = through(sandwich.unknown) > 1e-7 * size || through(sandwich.root) < 1e-8 * through(sandwich.unclustered);
   return isUnknown ? NaN : through(sandwich.root);
+}
+
+// Takes an absorbed factor's dummies out of a design row and its slopes, and finds the row's own.
+function takeDummies({ first, masses, offsets }, x, slopes) {
+  const dummies = x.splice(first, masses.length);
+  const [dummy, effect] = [dummies.indexOf(1), dot(slopes.splice(first, masses.length), dummies)];
+  return dummy < 0 ? { effect } : { dummy, effect, own: 1 / Math.sqrt(masses[dummy]), means: [1, ...offsets[dummy]] };
 }
 
 function logScale({ response: { expression } }) {
@@ -124,13 +137,15 @@ function predict(model, given, t) {
   for (const [name, low, high] of policy.fences ?? []) {
     if (typeof row.get(name) === "number") row.set(name, FUNCTIONS.clip(row.get(name), low, high));
   }
-  const offsets = [1, ...designRow(model, row).map((value, j) => value - estimates.centre[j])];
-  const rounding = offsets.map((value, j) => 1e-7 * Math.abs(value) + 100 * estimates.noise[j]);
-  const isTied = estimates.dependencies.some((relation) => Math.abs(dot(relation, offsets)) > dot(relation.map(Math.abs), rounding));
-  const slopes = estimates.params.slice(+model.intercept).map((slope) => +slope || 0);
-  const value = isTied ? NaN : estimates.centre_value + dot(slopes, offsets.slice(1));
-  const whitened = estimates.whitening.map((column) => dot(column, offsets));
-  const meanMargin = t * meanError(estimates, whitened);
+  const [x, slopes] = [designRow(model, row), estimates.params.slice(+model.intercept).map((slope) => +slope || 0)];
+  const { dummy, effect = 0, own = 0, means = [] } = estimates.absorbed ? takeDummies(estimates.absorbed, x, slopes) : {};
+  const offsets = [1, ...x.map((value, j) => value - estimates.centre[j])];
+  const within = offsets.map((value, j) => value - (means[j] ?? 0));
+  const rounding = offsets.map((value, j) => 1e-7 * (Math.abs(value) + Math.abs(means[j] ?? 0)) + 100 * estimates.noise[j]);
+  const isTied = estimates.dependencies.some((relation) => Math.abs(dot(relation, within)) > dot(relation.map(Math.abs), rounding));
+  const value = isTied ? NaN : estimates.centre_value + effect + dot(slopes, offsets.slice(1));
+  const whitened = estimates.whitening.map((column) => dot(column, within));
+  const meanMargin = t * meanError(estimates, whitened, dummy, own);
   const margin = Math.hypot(meanMargin, (t * estimates.sigma) / Math.sqrt(model.weights?.typical ?? 1)) * policy.widening;
   const log = logScale(model);
   const back = (y, smearing) => (log ? Math.exp(log.rate * y) * smearing - log.offset : y);
@@ -141,5 +156,5 @@ function predict(model, given, t) {
     lower: back(value - margin, 1),
     upper: back(value + margin, 1),
   };
-  return { figures, isTied, leverage: dot(whitened, whitened) };
+  return { figures, isTied, leverage: dot(whitened, whitened) + own * own };
 }

@@ -51,7 +51,7 @@ def test_a_square_is_never_dropped(small, formula):
         ("y ~ C(x > 0)", "only the level True"),
         ("y ~ " + "*".join(f"I(x+{k})" for k in range(40)), "over 10,000 terms"),
         ("y ~ (" + "+".join(f"I(x+{k})" for k in range(99)) + ")**8", "over 10,000 terms"),
-        ("y ~ " + ":".join(f"C(x+{k})" for k in range(8)), "columns; the limit is 10,000"),
+        ("y ~ " + ":".join(f"C(x+{k})" for k in range(8)), "columns; the limit is 100,000"),
     ],
     ids=lambda value: value[:24],
 )
@@ -83,10 +83,12 @@ def test_only_the_listed_transforms_run(small, term, tmp_path, monkeypatch):
 
 def test_size_limits():
     table = pd.DataFrame({"y": np.arange(300_000.0)})
-    with pytest.raises(ValueError, match="300,000 levels; the limit is 2,000"):
-        olskit.ols("y ~ C(-y)", table)
+    with pytest.raises(ValueError, match="3,000 levels; with this contrast the limit is 2,000"):
+        olskit.ols("y ~ C(y % 3000, Sum)", table)
+    with pytest.raises(ValueError, match="10,999 columns beside .* the limit is 10,000"):
+        olskit.ols("y ~ C(y % 20000) + C(y % 11000)", table).fit()
     with pytest.raises(ValueError, match="the limit is 500,000,000 cells"):
-        olskit.ols("y ~ C(y % 2000)", table)
+        olskit.ols("y ~ C(y % 2000):poly(y, 2)", table)
 
 
 def test_awkward_names(small):

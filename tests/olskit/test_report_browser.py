@@ -148,6 +148,12 @@ def assert_agrees(page, model, row):
             None,
             {},
         ),
+        ("medv ~ side + C(np.floor(lstat * 3)) + rm * lstat", "age", {}),
+        (
+            "medv ~ side + C(np.floor(rm * 1000) % 61) + rm * lstat",
+            None,
+            {"cov_type": "cluster", "cov_kwds": {"groups": "tax"}},
+        ),
     ],
 )
 def test_the_calculator_predicts_as_python_does(show, tracts, formula, weights, errors):

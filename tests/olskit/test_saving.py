@@ -200,7 +200,7 @@ def test_another_kind_of_file(content):
 
 
 def test_a_newer_file(text):
-    assert "needs a newer olskit" in refusal(json.dumps(json.loads(text) | {"version": 2}))
+    assert "needs a newer olskit" in refusal(json.dumps(json.loads(text) | {"version": 99}))
 
 
 def test_a_file_cut_short_or_with_a_digit_changed(text):

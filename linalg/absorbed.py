@@ -1,0 +1,170 @@
+"""Estimates with an absorbed factor, whose cost is linear in its levels.
+
+Whitened coordinates end with one for each dummy. A row of X or a coefficient has a part in at most
+one of those, so many of them together are a `Coded`. `centre`, `whitening`, `dependencies` and
+`noise` cover the other columns alone.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg.coded import Coded, Dummies, Matrix
+from linalg.compiled import Floats, Ints
+from linalg.estimates import Claims, Estimates, FTest, f_tail, lengths
+
+_MOST_STEPS = 3000
+
+
+class Absorbed(NamedTuple):
+    dummies: range  # their places among the columns of X
+    masses: Floats  # the sum of each one's weights
+    offsets: Floats  # the means of the other columns in its rows, less the centre
+
+
+class WideClaims(Claims):
+    """Too many to list: every direction at right angles to the rows of `whitened`.
+
+    `misses` is y's part in those directions, in whitened coordinates.
+    """
+
+    __slots__ = ()
+
+
+class AbsorbedEstimates(Estimates):
+    absorbed: Absorbed
+
+    @cached_property
+    def others(self) -> Ints:
+        columns = np.arange(len(self.params) - self.intercept)
+        return np.delete(columns, self.absorbed.dummies)
+
+    def whiten(self, X: Matrix) -> Coded:
+        codes = X.levels.codes
+        own = Dummies(codes, len(self.absorbed.masses), self.unit_errors[codes])
+        return Coded(len(X), [self._within(X) @ self.whitening, own], 1)
+
+    @property
+    def picks(self) -> Coded:
+        dummies, count = self.absorbed.dummies, len(self.params)
+        first = dummies.start + self.intercept
+        levels = -self._level_rows[:-1] @ self.whitening
+        others = np.vstack([self.whitened_intercept, self.whitening[1:]])[1 - self.intercept :]
+        codes = np.full(count, -1)
+        codes[first : first + len(dummies)] = np.arange(len(dummies))
+        own = Dummies(codes, len(dummies), self.unit_errors[codes])
+        return Coded(count, [np.vstack([others[:first], levels, others[first:]]), own], 1)
+
+    def errors(self, whitened: Matrix) -> Floats:
+        if not isinstance(whitened, Coded):
+            return super().errors(whitened)
+        if self.sandwich is None:
+            return lengths(whitened) * self.sigma
+        errors, unknown, unclustered = (matrix.lengths_of(whitened) for matrix in self.sandwich)
+        is_lost = (unknown > 1e-7 * lengths(whitened)) | (errors < 1e-8 * unclustered)
+        return np.where(is_lost, np.nan, errors)
+
+    def count_of(self, claims: Claims) -> int:
+        if not isinstance(claims, WideClaims):
+            return len(claims.misses)
+        rank = self.whitening.shape[1] + np.count_nonzero(self.absorbed.masses)
+        return int(rank - len(claims.whitened))
+
+    def wald(self, claims: Claims) -> FTest:
+        if not isinstance(claims, WideClaims):
+            return super().wald(claims)
+        count = self.count_of(claims)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            misses = claims.misses / self.sigma
+            squares = float(misses @ misses)
+            if self.sandwich and count and math.isfinite(squares):
+                squares = self._robust_squares(misses, claims.whitened, count)
+        fvalue = squares / (count or math.nan)
+        return FTest(fvalue, f_tail(fvalue, count, self.df_inference), count, self.df_inference)
+
+    def _robust_squares(self, misses: Floats, excluded: Floats, count: int) -> float:
+        """misses' V⁻¹ misses, for the covariance V of the claimed directions."""
+        assert self.sandwich is not None
+        root, unknown, unclustered = self.sandwich
+        root, unclustered = root * (1 / self.sigma), unclustered * (1 / self.sigma)
+        variances = root.column_squares()
+        reach = unknown.column_squares().sum() - ((unknown @ excluded.T) ** 2).sum()
+        cancelled = np.count_nonzero(variances < 1e-16 * unclustered.column_squares())
+        spare = self.whitening.shape[1] + len(excluded)
+        if reach > 1e-9 or cancelled > spare or count > len(root) - bool(len(unclustered)):
+            return math.nan
+
+        def claimed(vector: Floats) -> Floats:
+            return vector - (excluded @ vector) @ excluded
+
+        scales = 1 / np.maximum(variances, 1e-10 * variances.mean())
+        return _inverse_form(
+            lambda vector: claimed((root @ vector) @ root), lambda v: claimed(v * scales), misses
+        )
+
+    def _values(self, X: Matrix) -> Floats:
+        dummies, slopes = self.absorbed.dummies, np.nan_to_num(self.params[self.intercept :])
+        own = X.levels.times(np.r_[slopes[dummies.start : dummies.stop], 0.0][X.levels.codes])
+        return self._from_centre(X.others)[:, 1:] @ slopes[self.others] + (own + self.centre_value)
+
+    def _culprits(self, X: Matrix) -> Ints:
+        dummies, codes = self.absorbed.dummies, X.levels.codes
+        sizes = np.abs(self._from_centre(X.others)) + np.abs(self._level_rows[codes])
+        culprits = self._last_broken(self._within(X), sizes, self._dependent)
+        is_unseen = np.r_[self.absorbed.masses == 0, False][codes]
+        return np.where(is_unseen, dummies.start + codes, culprits)
+
+    @property
+    def can_break(self) -> bool:
+        return bool(len(self.dependencies) or not self.absorbed.masses.all())
+
+    @property
+    def _dependent(self) -> Ints:
+        """A baseline without rows comes first, and is blamed on the factor."""
+        aliased = self.others[np.isnan(self.params[self.intercept :][self.others])]
+        missing = [self.absorbed.dummies[-1]] * (len(self.dependencies) - len(aliased))
+        return np.r_[missing, aliased].astype(np.int64)
+
+    @cached_property
+    def _level_rows(self) -> Floats:
+        """The mean of [1, X - centre] for each dummy, and zeros for the rows that have none."""
+        rows = np.zeros((len(self.absorbed.masses) + 1, len(self.centre) + 1))
+        rows[:-1, 0], rows[:-1, 1:] = 1.0, self.absorbed.offsets
+        return rows
+
+    @cached_property
+    def unit_errors(self) -> Floats:
+        masses = self.absorbed.masses
+        return np.r_[(masses > 0) / np.sqrt(np.where(masses > 0, masses, 1.0)), 0.0]
+
+    def _within(self, X: Coded) -> Floats:
+        means = self._level_rows.take(X.levels.codes, axis=0)
+        return self._from_centre(X.others) - X.levels.times(means.T).T
+
+
+def _inverse_form(
+    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], vector: Floats
+) -> float:
+    """vector' A⁻¹ vector by conjugate gradients; NaN if A is singular.
+
+    Unless clusters cut across levels, A is a diagonal but for a few directions, and each of those
+    costs a step or two.
+    """
+    solution, rest = np.zeros(len(vector)), vector.copy()
+    direction, size = precondition(rest), vector @ precondition(rest)
+    for _ in range(_MOST_STEPS):
+        if not rest @ rest > 1e-22 * (vector @ vector):
+            break
+        image = times(direction)
+        step = size / (direction @ image)
+        solution, rest = solution + step * direction, rest - step * image
+        scaled, before = precondition(rest), size
+        size = rest @ scaled
+        direction = scaled + size / before * direction
+    rest = vector - times(solution)
+    return (
+        float(solution @ (vector + rest)) if rest @ rest <= 1e-10 * (vector @ vector) else math.nan
+    )

@@ -1,0 +1,89 @@
+"""A covariance's root with an absorbed factor: dense columns, then sparse ones for its levels."""
+
+from functools import cached_property
+
+import numpy as np
+
+from linalg.coded import Coded
+from linalg.compiled import Floats, Ints
+from linalg.estimates import lengths, same_products
+from linalg.factor import unit_scales
+
+
+class Bordered:
+    """`values` lie at (`rows`, `levels`) of `width` more columns, to the right of `dense`."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, dense: Floats, rows: Ints, levels: Ints, values: Floats, width: int) -> None:
+        self.dense, self.rows, self.levels, self.values = dense, rows, levels, values
+        self.width = width
+
+    @classmethod
+    def of(cls, matrix: Coded) -> "Bordered":
+        codes = matrix.levels.codes
+        rows, values = np.flatnonzero(codes >= 0), matrix.levels.times(np.ones(len(codes)))
+        return cls(np.asarray(matrix.others), rows, codes[rows], values[rows], matrix.levels.width)
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __add__(self, other: "Bordered") -> "Bordered":
+        return self._with(other, self.dense + other.dense, other.rows).compacted()
+
+    def above(self, other: "Bordered") -> "Bordered":
+        return self._with(other, np.vstack([self.dense, other.dense]), other.rows + len(self))
+
+    def compacted(self) -> "Bordered":
+        """With the values that share a place summed."""
+        places, which = np.unique(self.rows * self.width + self.levels, return_inverse=True)
+        values = np.bincount(which, self.values, len(places))
+        rows, levels = np.divmod(places, self.width)
+        return Bordered(self.dense, rows, levels, values.astype(np.float64), self.width)
+
+    def __mul__(self, factor: float) -> "Bordered":
+        return Bordered(
+            self.dense * factor, self.rows, self.levels, self.values * factor, self.width
+        )
+
+    def __matmul__(self, right: Floats) -> Floats:
+        own = self.dense.shape[1]
+        product = self.dense @ right[:own]
+        for sums, column in zip(*map(np.atleast_2d, (product.T, right[own:].T)), strict=True):
+            sums += np.bincount(self.rows, self.values * column[self.levels], len(self))
+        return product
+
+    def __rmatmul__(self, left: Floats) -> Floats:
+        """For a vector."""
+        return np.r_[left @ self.dense, self._by_level(self.values * left[self.rows])]
+
+    def column_squares(self) -> Floats:
+        return np.r_[(self.dense**2).sum(axis=0), self._by_level(self.values**2)]
+
+    def lengths_of(self, combinations: Coded) -> Floats:
+        """`lengths(combinations @ self.T)`, without forming that product."""
+        unit, triangle, squares, overlaps = self._products
+        sizes = unit_scales(lengths(combinations))
+        scaled = combinations * sizes[:, None]
+        dense, codes = np.asarray(scaled.others), scaled.levels.codes
+        own = scaled.levels.times((codes >= 0) * 1.0)
+        shared = np.einsum("ij,ij->i", dense, overlaps[codes])
+        variances = lengths(dense @ triangle.T) ** 2 + own * (own * squares[codes] + 2 * shared)
+        return np.sqrt(np.maximum(variances, 0.0)) / sizes / unit
+
+    @cached_property
+    def _products(self) -> tuple[float, Floats, Floats, Floats]:
+        """In units that keep their squares in range: all the columns' inner products that count."""
+        largest = max(np.abs(self.dense).max(initial=0.0), np.abs(self.values).max(initial=0.0))
+        unit = float(unit_scales(largest))
+        dense, values = np.nan_to_num(self.dense * unit), self.values * unit
+        overlaps = [self._by_level(values * column[self.rows]) for column in dense.T]
+        by_level = np.reshape(overlaps, (-1, self.width)).T
+        return unit, same_products(dense), self._by_level(values**2), by_level
+
+    def _by_level(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.levels, values, self.width), np.float64)
+
+    def _with(self, other: "Bordered", dense: Floats, rows: Ints) -> "Bordered":
+        levels, values = np.r_[self.levels, other.levels], np.r_[self.values, other.values]
+        return Bordered(dense, np.r_[self.rows, rows], levels, values, self.width)

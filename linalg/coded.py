@@ -1,0 +1,186 @@
+"""A matrix that is never built whole: runs of dummies are kept as a code for each row."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from linalg.compiled import Floats, Ints
+
+MAX_CELLS = 500_000_000  # 4 GB
+
+
+class Dummies(NamedTuple):
+    """Columns in which each row has at most one entry that is not zero."""
+
+    codes: Ints  # the column of that entry, or -1
+    width: int
+    values: Floats | None = None  # of those entries; None for ones
+
+    def times(self, factors: Any) -> Floats:
+        """The entries times a number for each row. A row without an entry has a meaningless one."""
+        return factors if self.values is None else factors * self.values
+
+
+Piece: TypeAlias = Floats | Dummies
+
+
+class Lazy:
+    """A matrix that `Rows` reads only a slice of rows at a time."""
+
+    shape: tuple[int, int]
+    noise: Floats | None = None  # see `Factor.noise`
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        raise NotImplementedError
+
+
+class Coded(Lazy):
+    """Pieces side by side. It can be sliced, multiplied, and built with `np.asarray`.
+
+    `absorbed` is the place of the dummies that a fit is to eliminate by their groups' means.
+    """
+
+    __array_ufunc__ = None  # so that an array's operators defer to these
+
+    def __init__(self, rows: int, pieces: Sequence[Piece], absorbed: int | None = None) -> None:
+        self.pieces, self.absorbed = list(pieces), absorbed
+        widths = (p.width if isinstance(p, Dummies) else p.shape[1] for p in pieces)
+        self.starts = [0, *accumulate(widths)]
+        self.shape = rows, self.starts[-1]
+
+    @property
+    def levels(self) -> Dummies:
+        """The absorbed piece."""
+        assert self.absorbed is not None
+        piece = self.pieces[self.absorbed]
+        assert isinstance(piece, Dummies)
+        return piece
+
+    @property
+    def others(self) -> "Coded":
+        return Coded(len(self), [p for j, p in enumerate(self.pieces) if j != self.absorbed])
+
+    def placed(self) -> Iterator[tuple[Piece, slice]]:
+        return zip(self.pieces, map(slice, self.starts, self.starts[1:]), strict=True)
+
+    def __getitem__(self, key: Any) -> Any:
+        """`X[rows]`, `X[:, columns]`, or `X[:, column]` as an array."""
+        if isinstance(key, tuple):
+            chosen = np.arange(self.shape[1])[key[1]]
+            part = self._columns(np.atleast_1d(chosen))
+            return part if chosen.ndim else np.asarray(part)[:, 0]
+        rows = np.broadcast_to(0, len(self))[key]
+        return Coded(len(rows), [_rows_of(piece, key) for piece in self.pieces], self.absorbed)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        check_cells(*self.shape)
+        built = np.empty(self.shape[::-1])
+        for piece, own in self.placed():
+            if isinstance(piece, Dummies):
+                rows = np.flatnonzero(piece.codes >= 0)
+                built[own] = 0.0 if piece.values is None else piece.values * 0.0  # NaN stays NaN
+                built[own][piece.codes[rows], rows] = piece.times(np.ones(len(self)))[rows]
+            else:
+                built[own] = piece.T
+        return built.T
+
+    def __mul__(self, factors: Floats) -> "Coded":
+        """Times a column, which has a number for each row."""
+        pieces = [
+            p._replace(values=p.times(factors[:, 0])) if isinstance(p, Dummies) else p * factors
+            for p in self.pieces
+        ]
+        return Coded(len(self), pieces, self.absorbed)
+
+    def __matmul__(self, right: Floats) -> Floats:
+        product = np.zeros((len(self), *right.shape[1:]))
+        for piece, own in self.placed():
+            if isinstance(piece, Dummies):
+                picked = np.concatenate([right[own], np.zeros_like(right[:1])])[piece.codes]
+                product += piece.times(picked.T).T
+            else:
+                product += piece @ right[own]
+        return product
+
+    def __rmatmul__(self, left: Floats) -> Floats:
+        product = np.empty((*left.shape[:-1], self.shape[1]))
+        for piece, own in self.placed():
+            if isinstance(piece, Dummies):
+                places = piece.codes + 1
+                for sums, row in zip(np.atleast_2d(product), np.atleast_2d(left), strict=True):
+                    sums[own] = np.bincount(places, piece.times(row), piece.width + 1)[1:]
+            else:
+                product[..., own] = left @ piece
+        return product
+
+    def entries(self) -> Floats:
+        """For each row, all that is not zero in it, and some zeros."""
+        parts = [
+            p.times((p.codes >= 0) * 1.0) if isinstance(p, Dummies) else p for p in self.pieces
+        ]
+        return np.column_stack([np.empty((len(self), 0)), *parts])
+
+    def _columns(self, columns: Ints) -> "Coded":
+        pieces, absorbed = list[Piece](), None
+        owners = np.searchsorted(self.starts, columns, side="right") - 1
+        done = 0
+        for owner, run in groupby(owners.tolist()):
+            own = columns[done : (done := done + len(list(run)))] - self.starts[owner]
+            piece = self.pieces[owner]
+            if owner == self.absorbed and absorbed is None:
+                absorbed = len(pieces)
+            if np.array_equal(own, np.arange(self.starts[owner + 1] - self.starts[owner])):
+                pieces.append(piece)
+            elif isinstance(piece, Dummies):
+                places = np.full(piece.width + 1, -1)
+                places[own] = np.arange(len(own))
+                pieces.append(Dummies(places[piece.codes], len(own), piece.values))
+            else:
+                pieces.append(piece[:, own])
+        return Coded(len(self), pieces, absorbed)
+
+
+Matrix: TypeAlias = Any  # an array, or a `Coded`
+
+
+def is_absorbing(X: object) -> bool:
+    return isinstance(X, Coded) and X.absorbed is not None
+
+
+def absorb_alike(first: Matrix, second: Matrix) -> bool:
+    """Whether both absorb the same dummies."""
+    both = is_absorbing(first) and is_absorbing(second)
+    return both and np.array_equal(first.levels.codes, second.levels.codes)
+
+
+def beside(first: Matrix, *rest: Matrix) -> Matrix:
+    """Matrices side by side, less any repeat of the dummies that the first one absorbs."""
+    if not any(isinstance(X, Coded) for X in (first, *rest)):
+        return np.column_stack([first, *rest])
+    matrices = [first, *(X.others if absorb_alike(first, X) else X for X in rest)]
+    pieces = [piece for X in matrices for piece in (X.pieces if isinstance(X, Coded) else [X])]
+    return Coded(len(first), pieces, first.absorbed if isinstance(first, Coded) else None)
+
+
+def blanked(X: Matrix, rows: np.ndarray) -> Matrix:
+    """With NaN throughout the rows of a mask."""
+    return X * np.where(rows, np.nan, 1.0)[:, None] if rows.any() else X
+
+
+def check_cells(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"that needs a matrix of {rows:,} x {columns:,}; the limit is {MAX_CELLS:,} cells"
+        )
+
+
+def _rows_of(piece: Piece, rows: Any) -> Piece:
+    if not isinstance(piece, Dummies):
+        return piece[rows]
+    values = None if piece.values is None else piece.values[rows]
+    return Dummies(piece.codes[rows], piece.width, values)
