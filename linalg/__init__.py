@@ -32,7 +32,13 @@ from linalg.regression import (
     quiet_fit,
     quiet_ols,
 )
-from linalg.residual_tests import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
+from linalg.residual_tests import (
+    ResidualSums,
+    added_one_at_a_time,
+    durbin_watson,
+    het_breuschpagan,
+    jarque_bera,
+)
 from linalg.robust import (
     Robust,
     Scores,
@@ -49,7 +55,7 @@ from linalg.triangle import RANK_TOLERANCE
 __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
+    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
     "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
     "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
     "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",

@@ -135,15 +135,15 @@ class AbsorbedFit(AbsorbedEstimates, Fit):
         levels = self._offsets[:, -1] * np.sqrt(self.absorbed.masses)
         return np.r_[[0.0] * self._has_baseline, self.inner.effects, levels]
 
-    @property
-    def sequential_squares(self) -> Floats:
+    def squares_in_turn(self, columns: Sequence[int]) -> Floats:
         """The dummies that add to the rank share their sum equally."""
-        dummies = self.grouped.dummies
-        before = squares_in_turn(self._span(range(dummies.start), True), self.effects)
-        claims = self.claims_beyond(range(dummies.start), dummies)
+        dummies, rank = self.grouped.dummies, self.whitening.shape[1]
+        before = columns[: list(columns).index(dummies.start)]
+        claims = self.claims_beyond(before, dummies)
         own, count = np.full(len(dummies), np.nan), self.count_of(claims)
         own[:count] = claims.misses @ claims.misses / max(count, 1)
-        return np.r_[before[self.intercept :], own, self.inner.sequential_squares[dummies.start :]]
+        within = squares_in_turn(self._span(columns, True).first(rank), self.effects[:rank])
+        return np.r_[super().squares_in_turn(before), own, within[self.intercept + len(before) :]]
 
     def _span(self, columns: Sequence[int], with_intercept: bool) -> Span:
         span = super()._span(columns, with_intercept)

@@ -14,7 +14,7 @@ from linalg.estimates import RUN_CELLS, Claims, Estimates, f_tail, same_products
 from linalg.factor import matches
 from linalg.rows import Rows
 from linalg.solution import Solution, residuals, solve_rows
-from linalg.spans import UNIT_NOISE, Span, beyond
+from linalg.spans import UNIT_NOISE, Span, beyond, squares_in_turn
 
 Result = TypeVar("Result")
 _NEGLIGIBLE = 1e-9
@@ -82,6 +82,11 @@ class Fit(Estimates):
         return Fit(solve_rows(rows := self.rows, intercept, "qr"), rows)
 
     # Sums of squares
+
+    @property
+    def unit(self) -> float:
+        """What to divide residuals by, so that their powers neither overflow nor vanish."""
+        return self.sigma if self.sigma > 0 else 1.0
 
     @property
     def ssr(self) -> float:
@@ -229,12 +234,9 @@ class Fit(Estimates):
             lambda run: (columns[run.labels].T * run.weights) @ run.whitened, np.add
         ).T
 
-    @property
-    def sequential_squares(self) -> Floats:
-        """What each column explains beyond the earlier ones; NaN if it is aliased."""
-        last = self.factor.columns + 1
-        effects = self.solution.R[1:last, last] / self._y_scale
-        return np.where(self.solution.table.kept[1:last], effects**2, np.nan)
+    def squares_in_turn(self, columns: Sequence[int]) -> Floats:
+        """What each of these columns explains beyond the earlier ones; NaN if it adds no rank."""
+        return squares_in_turn(self._span(columns, True), self.effects)[self.intercept :]
 
     # Rank
 

@@ -112,7 +112,7 @@ class _Within(Lazy):
         for piece, own in self.others[rows].placed():
             is_dense = not isinstance(piece, Dummies)
             for k, j in enumerate(range(own.start, own.stop)):
-                column = piece[:, k : k + 1] if is_dense else zeros  # type: ignore[call-overload]
+                column = piece[:, k : k + 1] if is_dense else zeros
                 _subtract_means(column, shift[j:], means[:, j], places, slab[j])
             if isinstance(piece, Dummies):
                 marked = np.flatnonzero(piece.codes >= 0)

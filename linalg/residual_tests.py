@@ -26,21 +26,46 @@ class JarqueBera(NamedTuple):
     kurtosis: float
 
 
+class ResidualSums(NamedTuple):
+    """All that two of the tests need from a run of residuals, which should be of size about 1."""
+
+    powers: Floats  # their sums, from the 0th to the 4th
+    steps: float  # the sum of squares of the differences between neighbours
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "ResidualSums":
+        squares = values * values
+        powers = len(values), values.sum(), squares.sum(), squares @ values, squares @ squares
+        return cls(np.array(powers), float(np.sum(np.diff(values) ** 2)), values[0], values[-1])
+
+    def merge(self, later: "ResidualSums") -> "ResidualSums":
+        steps = self.steps + (later.first - self.last) ** 2 + later.steps
+        return ResidualSums(self.powers + later.powers, steps, self.first, later.last)
+
+    @property
+    def durbin_watson(self) -> float:
+        return float(self.steps / (self.powers[2] or math.nan))
+
+    @property
+    def jarque_bera(self) -> JarqueBera:
+        _, mean, second, third, fourth = (self.powers / self.powers[0]).tolist()
+        variance = max(second - mean**2, 0.0) or math.nan
+        skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+        kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+        statistic = float(self.powers[0]) / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
+        return JarqueBera(statistic, float(special.chdtrc(2, statistic)), skew, kurtosis)
+
+
 def durbin_watson(resid: ArrayLike) -> float:
     """About 2 if neighbouring rows are independent, and less if they are alike."""
-    values = _unit(resid)
-    return float(np.sum(np.diff(values) ** 2) / np.sum(values**2)) if values.any() else math.nan
+    return ResidualSums.of(_unit(resid)).durbin_watson
 
 
 def jarque_bera(resid: ArrayLike) -> JarqueBera:
     values = _unit(resid)
-    values = values - values.mean()
-    squares = values * values
-    variance = float(squares.mean()) or math.nan
-    skew = float((squares * values).mean()) / variance**1.5
-    kurtosis = float((squares * squares).mean()) / variance**2
-    statistic = len(values) / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
-    return JarqueBera(statistic, float(special.chdtrc(2, statistic)), skew, kurtosis)
+    return ResidualSums.of(values - values.mean()).jarque_bera
 
 
 def het_breuschpagan(resid: ArrayLike, exog_het: ArrayLike) -> BreuschPagan:

@@ -73,14 +73,14 @@ def robust(fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> Robust:
         labels, clusters = np.unique(groups, return_inverse=True)
         count = len(labels)
     runs = fit.runs(clusters, max(count, 16 * len(fit.centre), len(fit.resid) // 16))
-    scores = map(partial(scores_of, cov_type=cov_type, sigma=fit.sigma, clusters=count), runs)
+    scores = map(partial(scores_of, cov_type=cov_type, unit=fit.unit, clusters=count), runs)
     return with_scores(fit, cov_type, reduce(Scores.merge, scores))
 
 
-def scores_of(run: Run, cov_type: str, sigma: float, clusters: int) -> Scores:
+def scores_of(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:
     room, whitened = 1 - leverage_of(Q := run.Q), run.whitened
     inflation = (room > 0) / np.where(room > 0, room, 1) ** _LEVERAGE_POWER[cov_type]
-    pulls = run.weights * run.resid / _unit(sigma) * inflation
+    pulls = run.weights * run.resid / unit * inflation
     factor = factorize(whitened, np.zeros(len(pulls)), False, pulls**2)
     codes = np.full(len(pulls), -1) if run.clusters is None else run.clusters
     members = Coded(len(pulls), [Dummies(codes, clusters, pulls)])
@@ -99,7 +99,7 @@ def with_scores(classical: Fit, cov_type: str, scores: Scores) -> Robust:
     fit = copy.copy(classical)
     for name in ("bse", "tvalues", "pvalues"):
         vars(fit).pop(name, None)
-    root = _root(fit, scores.factor) * _unit(fit.sigma)
+    root = _root(fit, scores.factor) * fit.unit
     unclustered, correction = scores.sums, 1.0 if fit.df_resid else math.nan
     if cov_type == "HC1":
         correction *= fit.nobs / max(fit.df_resid, 1)
@@ -107,15 +107,11 @@ def with_scores(classical: Fit, cov_type: str, scores: Scores) -> Robust:
         if (count := int(scores.has_rows.sum())) < 2:
             raise ValueError("clustered standard errors need at least 2 clusters")
         sums = scores.sums if isinstance(scores.sums, Bordered) else same_products(scores.sums)
-        root, unclustered, fit.df_inference = sums * _unit(fit.sigma), root, count - 1
+        root, unclustered, fit.df_inference = sums * fit.unit, root, count - 1
         correction *= count / (count - 1) * (fit.nobs - 1) / max(fit.df_resid, 1)
     fit.cov_type = cov_type
     fit.sandwich = Sandwich(root * math.sqrt(correction), scores.pinned_rows, unclustered)
     return Robust(fit, scores.pinned)
-
-
-def _unit(sigma: float) -> float:
-    return sigma if sigma > 0 else 1.0
 
 
 def _root(fit: Fit, factor: Any) -> Any:

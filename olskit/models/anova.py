@@ -13,6 +13,7 @@ from olskit.formula import Term
 from olskit.messages import Note, show
 from olskit.models.design import Design
 from olskit.models.results import Results
+from olskit.models.solved import Solved
 
 
 class _Squares(NamedTuple):
@@ -21,21 +22,23 @@ class _Squares(NamedTuple):
     given: list[Term]
 
 
-def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFrame:
+def anova_lm(*models: Solved, typ: int | str = 1, test: str = "F") -> pd.DataFrame:
     """For one model, a row for each term; for several, F tests of each against the one before.
 
     `typ` 1 adds the terms in the order written; 2 tests each given all that do not contain it.
     The tests use the largest model's robust errors, and allow for its selection.
     """
-    if not models or not all(isinstance(model, Results) for model in models):
+    if not models or not all(isinstance(model, Solved) for model in models):
         raise ValueError("anova_lm takes fitted models, such as ols(...).fit()")
     if typ not in (1, 2, "I", "II") or test != "F":
         raise ValueError(f"typ must be 1 or 2 and test 'F', not {typ!r} and {test!r}")
     if len(models) > 1:
-        return _nested(models)
-    model, design, fit = models[0], models[0].design, models[0].fit
+        if len(whole := [model for model in models if isinstance(model, Results)]) < len(models):
+            raise ValueError("comparing models takes their rows: use the larger one's f_test")
+        return _nested(whole)
+    model, fit = models[0], models[0].fit
     rows = {}
-    squares = _sequential(design) if typ in (1, "I") else _marginal(design, fit)
+    squares = _sequential(model) if typ in (1, "I") else _marginal(model)
     for term, (df, total, given) in squares.items():
         fvalue = _f(total, df, fit)
         verdict = fvalue, f_tail(fvalue, df, fit.df_resid)
@@ -50,14 +53,14 @@ def anova_lm(*models: Results, typ: int | str = 1, test: str = "F") -> pd.DataFr
     return table if typ in (1, "I") else table[["sum_sq", "df", "F", "PR(>F)"]]
 
 
-def compare(*models: Results | Mapping[str, Results] | Sequence[Results]) -> pd.DataFrame:
+def compare(*models: Solved | Mapping[str, Solved] | Sequence[Solved]) -> pd.DataFrame:
     """A row for each model, named by its formula or by its key in a dict."""
-    named: list[tuple[str, Results]] = []
+    named: list[tuple[str, Solved]] = []
     for item in models:
         if isinstance(item, Mapping):
             named += item.items()
         else:
-            named += [(m.formula, m) for m in ([item] if isinstance(item, Results) else item)]
+            named += [(m.formula, m) for m in ([item] if isinstance(item, Solved) else item)]
     if not named:
         raise ValueError("compare takes one fitted model or more")
     fields = ["nobs", "df_model", "rsquared", "rsquared_adj", "sigma", "aic", "bic"]
@@ -76,30 +79,23 @@ def compare(*models: Results | Mapping[str, Results] | Sequence[Results]) -> pd.
     return table
 
 
-def _fit(design: Design, terms: Sequence[Term]) -> linalg.Fit:
-    return quiet_ols(
-        design.X[:, design.encoder.columns_of(terms)], design.y, design.intercept, design.weights
-    )
-
-
-def _sequential(design: Design) -> dict[Term, _Squares]:
+def _sequential(model: Solved) -> dict[Term, _Squares]:
+    encoder = model.encoder
     order: dict[Term, None] = {}
-    by_size = sorted(design.formula.terms, key=lambda term: len(term.factors))
-    for term in design.formula.terms:  # an interaction's coding assumes that its margins are in
+    by_size = sorted(encoder.formula.terms, key=lambda term: len(term.factors))
+    for term in encoder.formula.terms:  # an interaction's coding assumes that its margins are in
         margins = filter(term.contains, by_size) if len(term.factors) > 1 else ()
         order |= dict.fromkeys([*margins, term])
-    ends = np.cumsum([len(design.encoder.columns[term]) for term in order], dtype=int)
-    parts = np.split(_fit(design, list(order)).sequential_squares, ends)
+    ends = np.cumsum([len(encoder.columns[term]) for term in order], dtype=int)
+    parts = np.split(model.fit.squares_in_turn(encoder.columns_of(list(order))), ends)
     return {term: _total(parts[j], list(order)[:j]) for j, term in enumerate(order)}
 
 
-def _marginal(design: Design, fit: linalg.Fit) -> dict[Term, _Squares]:
-    squares = {}
-    for term, columns in design.encoder.columns.items():
-        given = [
-            other for other in design.formula.terms if other != term and not other.contains(term)
-        ]
-        claims = fit.claims_beyond(design.encoder.columns_of(given), columns)
+def _marginal(model: Solved) -> dict[Term, _Squares]:
+    encoder, fit, squares = model.encoder, model.fit, {}
+    for term, columns in encoder.columns.items():
+        given = [t for t in encoder.formula.terms if t != term and not t.contains(term)]
+        claims = fit.claims_beyond(encoder.columns_of(given), columns)
         squares[term] = _Squares(fit.count_of(claims), float(claims.misses @ claims.misses), given)
     return squares
 
@@ -108,7 +104,7 @@ def _total(squares: np.ndarray, given: list[Term]) -> _Squares:
     return _Squares(int(np.isfinite(squares).sum()), float(np.nansum(squares)), given)
 
 
-def _is_classical(model: Results) -> bool:
+def _is_classical(model: Solved) -> bool:
     return model.cov_type == "nonrobust" and not model.selective
 
 
@@ -138,7 +134,13 @@ def _nested(models: Sequence[Results]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
 
 
-def _difference(first: Results, second: Results) -> str | None:
+def _difference(first: Solved, second: Solved) -> str | None:
+    if not (isinstance(first, Results) and isinstance(second, Results)):
+        sums = (
+            [m.nobs, m.facts.response_mean, m.fit.factor.log_weight_sum] for m in (first, second)
+        )
+        is_alike = np.allclose(next(sums), next(sums), rtol=1e-12, atol=0)
+        return None if is_alike else "differ in their rows, responses or weights"
     a, b = first.design, second.design
     if not a.index.equals(b.index):
         return f"were fitted on different rows ({len(a.index)} and {len(b.index)})"

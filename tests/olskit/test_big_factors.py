@@ -133,7 +133,7 @@ def test_what_is_constant_within_levels_is_aliased(with_dummies):
     close(ours.params, dense.params)
     close(ours.bse, dense.bse)
     assert ours.fit.aliased == dense.fit.aliased
-    new = table[:3].assign(income=table.income[:3] + [0, 1, 0], town=[*table.town[:2], 999])
+    new = table[:3].assign(income=table.income[:3] + np.eye(3)[1], town=[*table.town[:2], 999])
     assert ours.predict(new).isna().tolist() == [False, True, True]
     close(ours.test_term("town"), dense.test_term("town"))
 
