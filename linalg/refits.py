@@ -1,21 +1,25 @@
 """Many refits of one model on reweighted rows: the bootstrap, and cross-validation.
 
 In the coordinates where the fitted columns are orthonormal, a refit's normal equations are
-close to the identity. So they are safe to solve directly, however ill-conditioned X is, and
-one matrix product forms them for hundreds of resamples. The exception is a refit that leaves
-out nearly all of some direction, such as a rare level or a wild value: it goes back to the rows.
+close to the identity. So they are safe to solve directly, however ill-conditioned X is. A refit
+may lose a direction wholly, as with a rare level, and is then solved without it. One that loses
+only nearly all of it, as with a wild value, goes back to the rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from linalg.compiled import Floats, Ints, kernel
+from linalg.estimates import lengths
 from linalg.fit import Fit
+from linalg.grams import MOST_CELLS, Whitened, solve_grams, upper_triangle
 from linalg.regression import quiet_ols
+from linalg.rows import Rows
 
-_CELLS = 2**24  # in any one temporary array
-_LOST = 1e-5  # a direction that keeps less of its weight than this would lose too many digits
+_LEAST_BATCH, _MOST_BATCH = 16, 1024  # resamples that share a pass over the rows
+_DRAWN_AT_ONCE = 2**18
+_INVOLVED = 1e-9  # the cosine between a parameter and a lost direction
 
 
 def bootstrap_params(
@@ -25,92 +29,112 @@ def bootstrap_params(
 
     `clusters` numbers the rows' clusters from 0, and those are then drawn whole.
     """
-    augmented = _augmented(fit)
-    rows, width = augmented.shape
-    units = rows if clusters is None else int(clusters.max()) + 1
-    left, right = np.tril_indices(width)
-    batch = max(1, min(_CELLS // rows, _CELLS // len(left), resamples))
-    run = max(1, _CELLS // 16 // len(left))
-    picks, draws = fit.whitened_parameters, []
+    whitened, picks = Whitened(fit), fit.whitened_parameters
+    rows, draws = whitened.rows, []
+    units = rows.count if clusters is None else int(clusters.max()) + 1
+    batch = min(8 * MOST_CELLS // units, MOST_CELLS // whitened.pairs)
+    batch = min(max(batch, _LEAST_BATCH), _MOST_BATCH, max(4 * MOST_CELLS // whitened.pairs, 1))
     for done in range(0, resamples, batch):
-        counts = np.zeros((min(batch, resamples - done), units))
-        _count(np.asarray(random.integers(units, size=counts.shape, dtype=np.int32)), counts)
-        counts = counts if clusters is None else counts[:, clusters]
-        grams = np.zeros((len(counts), len(left)))
-        for start in range(0, rows, run):
-            part = augmented[start : start + run]
-            grams += counts[:, start : start + run] @ (part[:, left] * part[:, right])
-        steps = _solve(grams, width)
-        draws.append(fit.params + steps @ picks.T)
-        if len(lost := np.flatnonzero(np.isnan(steps).any(axis=1))):
-            draws[-1][lost] = list(_refit(fit, counts[lost]))
+        counts = _draw_counts(random, min(batch, resamples - done), units)
+        steps, lost, idle = solve_grams(whitened.counted_grams(counts, clusters), whitened.width)
+        draws.append(params := fit.params + steps @ picks.T)
+        short = np.flatnonzero(lost)
+        involved = np.abs(idle[short] @ picks.T) > _INVOLVED * lengths(picks)
+        for n, suspects in zip(short, involved, strict=True):
+            weights = counts[n] if clusters is None else counts[n, clusters]
+            weights = weights * (1.0 if rows.weights is None else rows.weights.astype(float))
+            unknown = _wholly_lost(rows, fit.intercept, weights, suspects, lost[n])
+            if unknown is None:
+                params[n] = _refit(fit, rows, weights)
+            else:
+                params[n, unknown] = np.nan
     return np.concatenate(draws)
 
 
-def _refit(fit: Fit, counts: Floats) -> Iterator[Floats]:
-    rows, known = fit.rows, ~np.isnan(fit.params)
-    X = rows.X[:, known[fit.intercept :]]
-    for weights in counts if rows.weights is None else counts * rows.weights:
-        drawn, params = weights > 0, np.full(len(known), np.nan)
-        refit = quiet_ols(X[drawn], rows.y[drawn], fit.intercept, weights[drawn])
-        for column, others in refit.aliased.items():
-            refit.params[[column, *others]] = np.nan
-        params[known] = refit.params
-        yield params
+def _draw_counts(random: np.random.Generator, resamples: int, units: int) -> np.ndarray:
+    """How often each resample draws each unit. The chance of 256 times is below 1e-490."""
+    counts, step = np.zeros((resamples, units), np.uint8), max(_DRAWN_AT_ONCE // units, 1)
+    for start in range(0, resamples, step):
+        part = counts[start : start + step]
+        _count(np.asarray(random.integers(units, size=part.shape, dtype=np.int32)), part)
+    return counts
+
+
+def _wholly_lost(
+    rows: Rows, intercept: bool, weights: Floats, suspects: np.ndarray, lost: int
+) -> Ints | None:
+    """The parameters that the drawn rows cannot tell, if the suspects account for all the loss."""
+    places, drawn = np.flatnonzero(suspects[intercept:]), weights > 0
+    present, sum_to_one = np.zeros(len(places), dtype=bool), intercept
+    for start in range(0, rows.count, rows.slab_rows):
+        slab = slice(start, start + rows.slab_rows)
+        X, own = np.asarray(rows.X[slab, places], float), drawn[slab]
+        present |= own @ np.abs(X) > 0
+        sum_to_one = sum_to_one and bool((X @ np.ones(len(places)) == 1)[own].all())
+    absent, places = places[~present] + intercept, places[present]
+    others = np.concatenate([np.arange(intercept), places + intercept])
+    if len(absent) + sum_to_one == lost:  # levels are missing, and perhaps the baseline
+        return np.concatenate([absent, others]) if sum_to_one else absent
+    if not len(places):
+        return None
+    among = quiet_ols(rows.X[np.ix_(drawn, places)], rows.y[drawn], intercept, weights[drawn])
+    if len(absent) + len(others) - among.rank != lost:
+        return None
+    return np.concatenate([absent, others[_undetermined(among)]])
+
+
+def _refit(fit: Fit, rows: Rows, weights: Floats) -> Floats:
+    """The parameters under other weights, from the rows themselves."""
+    known, drawn = ~np.isnan(fit.params), weights > 0
+    X = rows.X if known.all() else rows.X[:, known[fit.intercept :]]
+    refit = quiet_ols(X[drawn], rows.y[drawn], fit.intercept, weights[drawn])
+    params = np.full(len(known), np.nan)
+    params[known] = np.where(_undetermined(refit), np.nan, refit.params)
+    return params
+
+
+def _undetermined(fit: Fit) -> np.ndarray:
+    """The aliased parameters, and those whose columns they are made of."""
+    marks = np.zeros(len(fit.params), dtype=bool)
+    for column, others in fit.aliased.items():
+        marks[[column, *others]] = True
+    return marks
 
 
 def held_out_resid(fit: Fit, folds: Sequence[Ints]) -> list[Floats]:
     """Each fold's residuals under the fit to all the other rows; NaN where that needs a refit."""
-    augmented, weights = _augmented(fit), fit.rows.weights
-    whole, lower = augmented.T @ augmented, np.tril_indices(fit.rank + 1)
-    residuals = []
+    whitened, residuals = Whitened(fit), []
+
+    def gram_of(which: Ints) -> Floats:
+        return sum((whitened.gram(whitened[run]) for run in whitened.runs(which)), np.zeros(1))
+
+    whole = gram_of(np.arange(whitened.rows.count))
     for fold in folds:
-        part = augmented[fold]
-        step = _solve((whole - part.T @ part)[lower][None], fit.rank + 1)[0]
-        scaled = part[:, -1] - part[:, :-1] @ step
-        residuals.append(scaled / (1 if weights is None else np.sqrt(weights[fold])))
+        if len(fold) < fit.rank:
+            scaled = _few_held_out(whitened[fold])
+        else:
+            step = np.r_[-_solution(whole - gram_of(fold), whitened.width), 1.0]
+            scaled = np.concatenate([whitened[run] @ step for run in whitened.runs(fold)])
+        residuals.append(scaled / whitened.root_weights(fold))
     return residuals
 
 
-def _augmented(fit: Fit) -> Floats:
-    augmented = np.empty((len(fit.resid), fit.rank + 1))
-    for run, Q, resid in fit.whitened_rows():
-        augmented[run, :-1], augmented[run, -1] = Q, resid
-    return augmented
+def _few_held_out(part: Floats) -> Floats:
+    """With fewer rows than columns, (I - QQ') r = e is the smaller system."""
+    Q, size = part[:, :-1], len(part)
+    system = np.eye(size + 1)
+    system[:size, :size] -= Q @ Q.T
+    system[:size, size] = part[:, -1]
+    return _solution(system[upper_triangle(size + 1)], size + 1)
 
 
-def _solve(grams: Floats, width: int) -> Floats:
-    steps = np.zeros((len(grams), width - 1))
-    _solve_packed(grams, steps)
-    return steps
+def _solution(gram: Floats, width: int) -> Floats:
+    steps, lost, _ = solve_grams(gram[None], width)
+    return steps[0] * (np.nan if lost[0] else 1.0)
 
 
 @kernel
-def _count(drawn: np.ndarray, counts: Floats) -> None:
+def _count(drawn: np.ndarray, counts: np.ndarray) -> None:
     for resample in range(len(drawn)):
-        for row in drawn[resample]:
-            counts[resample, row] += 1.0
-
-
-@kernel
-def _solve_packed(grams: Floats, steps: Floats) -> None:
-    """Cholesky on packed lower triangles whose last row is the right-hand side."""
-    size = steps.shape[1]
-    for n in range(len(grams)):
-        L, step = grams[n], steps[n]
-        for j in range(size):  # the diagonal is kept inverted, and NaN where it is lost
-            own = j * (j + 1) // 2
-            for i in range(j, size + 1):
-                row = i * (i + 1) // 2
-                value = L[row + j]
-                for k in range(j):
-                    value -= L[row + k] * L[own + k]
-                if i > j:
-                    L[row + j] = value * L[own + j]
-                else:
-                    L[own + j] = 1.0 / np.sqrt(value) if value > _LOST else np.nan
-        for j in range(size - 1, -1, -1):
-            own = j * (j + 1) // 2
-            step[j] = (step[j] + L[size * (size + 1) // 2 + j]) * L[own + j]
-            for k in range(j):
-                step[k] -= L[own + k] * step[j]
+        for unit in drawn[resample]:
+            counts[resample, unit] += 1
