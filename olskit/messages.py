@@ -87,13 +87,14 @@ def find_column(name: Any, columns: Collection[Any]) -> Any:
     """The column of this name or, failing that, the only one that differs in case or spacing."""
     if name in columns:
         return name
-    matches = [column for column in columns if folded(column) == folded(name)]
+    wanted = folded(name)
+    matches = [column for column in columns if folded(column) == wanted]
     if len(matches) == 1:
         return matches[0]
     if matches:
         raise ValueError(f"{name!r} could be any of the columns {listing(map(repr, matches))}")
     spellings = {folded(column): column for column in columns}
-    nearest = difflib.get_close_matches(folded(name), spellings, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.4)
     hint = (
         f"did you mean {spellings[nearest[0]]!r}?" if nearest else f"there are {listing(columns)}"
     )

@@ -19,7 +19,7 @@ from olskit.formula.terms import Factor, Formula, Term, spelling
 from olskit.messages import find_column, listing
 
 MAX_LENGTH = 100_000
-MAX_TERMS = 10_000
+MAX_TERMS = 10_000  # beyond one for each column of the table
 MAX_ORDER = 8
 _MAX_PRODUCTS = 200_000  # that formulaic forms on the way to (a + b + ...) ** k
 
@@ -217,8 +217,11 @@ class _Parser:
             size = {"*": math.prod(counts) + sum(counts), ":": math.prod(counts)}.get(
                 symbol, sum(counts)
             )
-        if size > MAX_TERMS + 1:
-            raise ValueError(f"the formula expands to over {MAX_TERMS:,} terms, which is the limit")
+        if size > MAX_TERMS + len(self.columns):
+            raise ValueError(
+                f"the formula expands to over {MAX_TERMS:,} terms more than the table has "
+                "columns, which is the limit"
+            )
         if symbol == "-" and not (isinstance(node.args[-1], Token) and node.args[-1].token == "1"):
             self._check_removal(node)
         return size

@@ -160,7 +160,7 @@ def test_ordinary_columns_are_not_taken_to_have_codes(rng):
         lambda n: rng.integers(1, 11, size=n) * 100 - 1,
     ]
     columns = [draw(rng.integers(15, 400)) for draw in draws for _ in range(200)]
-    assert sum(bool(code_notes(pd.Series(column))) for column in columns) <= 3
+    assert sum(bool(code_notes("x", column)) for column in columns) <= 3
 
 
 @pytest.mark.parametrize("rows", [4, 8, 25])

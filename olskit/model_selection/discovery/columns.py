@@ -9,7 +9,7 @@ import pandas as pd
 
 from olskit.formula import check_cells, check_is_text, column_of, with_its_kind
 from olskit.messages import Note, counted
-from olskit.models import as_numbers, finite_numbers
+from olskit.models import as_numbers
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _PLACE = re.compile(r"(^|[\W_])(zip|post(al)?|fips|plz)[\W_]?(code)?$", re.I)
@@ -26,6 +26,11 @@ _NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?|-1")
 class Column(NamedTuple):
     kind: str
     values: pd.Series
+    numbers: np.ndarray  # the values as floats, with dates in days; empty for a category
+
+    def on(self, rows: np.ndarray) -> "Column":
+        numbers = self.numbers if self.kind == CATEGORY else self.numbers[rows]
+        return Column(self.kind, self.values.take(rows), numbers)
 
 
 def usable_columns(
@@ -36,65 +41,73 @@ def usable_columns(
     notes: list[Note],
 ) -> dict[Any, Column]:
     """Each of the others gets a note. `forced` columns are not taken for identifiers."""
-    usable = {}
+    usable, repeated = {}, set(rows.columns[rows.columns.duplicated()])
     for name in names:
-        if (rows.columns == name).sum() > 1 and name not in forced:
+        if name in repeated and name not in forced:
             notes.append(Note(f"set aside {name}: more than one column has that name", "", name))
             continue
         values = column_of(rows, name)
-        if (distinct := values.nunique()) < 2 and not (distinct and values.hasnans):
-            reason = "constant" if distinct else "empty"
+        if len(distinct := values.unique()) < 2 or pd.isna(distinct).all():
+            reason = "empty" if pd.isna(distinct).all() else "constant"
             notes.append(Note(f"set aside {name}: it is {reason}", "", name))
         elif name in factors or (_is_code(str(name), values) and name not in forced):
-            usable[name] = Column(CATEGORY, values)
+            usable[name] = _category(values)
         elif (column := _with_kind(values)).kind != NUMBER:
             usable[name] = column
-        elif name not in forced and len(names) > 1 and _counts_rows(str(name), column.values):
+        elif name not in forced and len(names) > 1 and _counts_rows(str(name), column):
             text = f"set aside {name}: it looks like an identifier"
             notes.append(Note(text, "--use keeps it", name))
         else:
             usable[name] = column
-            notes += code_notes(column.values) + _infinity_notes(column.values)
+            notes += code_notes(name, column.numbers) + _infinity_notes(name, column.numbers)
     return usable
 
 
-def code_notes(values: pd.Series) -> list[Note]:
+def code_notes(name: Any, numbers: np.ndarray) -> list[Note]:
     """For a value such as 999 or -1 that is repeated, and stands well clear of all the others."""
-    distinct, counts = np.unique(finite_numbers(values), return_counts=True)
+    known = np.sort(numbers[np.isfinite(numbers)])
+    if not any(_NINES.fullmatch(f"{end:.12g}") for end in (*known[:1], *known[-1:])):
+        return []
+    distinct, counts = np.unique(known, return_counts=True)
     notes = []
     for end, others in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 5 else ():
         code, gap = f"{distinct[end]:.12g}", np.abs(others - distinct[end]).min()
         is_apart = gap > np.ptp(others) / 2 or (distinct[end] < 0 and 0 < others[0] >= gap / 2)
         if _NINES.fullmatch(code) and is_apart and (counts[end] > 1 or len(code) > 3):
             text = (
-                f"{values.name} is {code} in {counted(counts[end], 'row')}, far from its other "
+                f"{name} is {code} in {counted(counts[end], 'row')}, far from its other "
                 "values: that was taken as a number, but may be a code for a missing one"
             )
-            notes.append(Note(text, f"--missing={code} says so", values.name))
+            notes.append(Note(text, f"--missing={code} says so", name))
     return notes
 
 
-def _infinity_notes(values: pd.Series) -> list[Note]:
-    rows = counted(count := int(np.isinf(as_numbers(values)).sum()), "row")
-    text = f"{values.name} is infinite in {rows}: that was held at the edge of its other values"
-    return [Note(text, "", values.name)] if count else []
+def _infinity_notes(name: Any, numbers: np.ndarray) -> list[Note]:
+    rows = counted(count := int(np.count_nonzero(np.isinf(numbers))), "row")
+    text = f"{name} is infinite in {rows}: that was held at the edge of its other values"
+    return [Note(text, "", name)] if count else []
+
+
+def _category(values: pd.Series) -> Column:
+    return Column(CATEGORY, values, np.empty(0))
 
 
 def _with_kind(values: pd.Series) -> Column:
     check_cells(values)
     is_whole = values.dtype == object and pd.api.types.infer_dtype(values) == "integer"
     if is_whole and max(map(abs, values.dropna())) >= 2**63:  # only a code can be so long
-        return Column(CATEGORY, values)
+        return _category(values)
     values = with_its_kind(values, [])  # the fit gives the note
     if values.dtype.kind in "iufm":
-        return Column(NUMBER, values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values)
+        values = values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values
+        return Column(NUMBER, values, values.to_numpy(float, na_value=np.nan))
     if values.dtype.kind == "M":
-        return Column(DATE, values)
+        return Column(DATE, values, as_numbers(values))
     if not isinstance(values.dtype, pd.CategoricalDtype):
         codes, levels = pd.factorize(known := values.dropna())
         remedy = "name it in factors= (--factor)"  # there is no formula to write in
         check_is_text(str(values.name), levels.tolist(), codes, known.index, remedy)
-    return Column(CATEGORY, values)
+    return _category(values)
 
 
 def _is_code(name: str, values: pd.Series) -> bool:
@@ -104,9 +117,14 @@ def _is_code(name: str, values: pd.Series) -> bool:
     return values.dtype.kind not in "fmM" or bool((values.dropna() % 1 == 0).all())
 
 
-def _counts_rows(name: str, column: pd.Series) -> bool:
-    values = column.dropna()
-    if len(values) < 3 or not values.is_unique or (values % 1 != 0).any() or _TIME.search(name):
+def _counts_rows(name: str, column: Column) -> bool:
+    known = column.numbers[~np.isnan(column.numbers)]
+    if len(known) < 3 or (np.floor(known) != known).any() or np.isinf(known).any():
+        return False
+    is_named = _SERIAL.search(name) or _COUNTER.search(name)
+    if _TIME.search(name) or not (is_named or (known[1:] >= known[:-1]).all()):
+        return False
+    if not (values := column.values.dropna()).is_unique:
         return False
     many, span = len(values) >= 30, np.ptp(values) / len(values)
     if _SERIAL.search(name):

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from olskit.formula import Formula
 from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
+from olskit.model_selection.discovery.screen import Screen
 from olskit.model_selection.discovery.shortlist import Shortlist, shortlist
 from olskit.model_selection.folds import Fold
 from olskit.model_selection.term_search import Budget, TermSearch
@@ -15,7 +17,6 @@ from olskit.models import (
     Design,
     Policy,
     Results,
-    as_numbers,
     finite_numbers,
     fit_design,
     read_formula,
@@ -40,6 +41,8 @@ class Trial(NamedTuple):
 class Recipe:
     table: pd.DataFrame  # the rows that have the target
     columns: Mapping[Any, Column]
+    screen: Screen
+    rows: np.ndarray  # those to use of the three above; what follows has only these
     responses: Mapping[str, np.ndarray]  # as a formula spells them: the target, and perhaps its log
     outcomes: np.ndarray
     weights: np.ndarray | None
@@ -51,8 +54,7 @@ class Recipe:
     def on(self, rows: np.ndarray) -> "Recipe":
         return replace(
             self,
-            table=self.table.iloc[rows],
-            columns={n: Column(c.kind, c.values.iloc[rows]) for n, c in self.columns.items()},
+            rows=self.rows[rows],
             responses={text: y[rows] for text, y in self.responses.items()},
             outcomes=self.outcomes[rows],
             weights=None if self.weights is None else self.weights[rows],
@@ -70,14 +72,14 @@ class Recipe:
 
     @property
     def trial_folds(self) -> int:
-        return 3 if len(self.table) >= _MANY_ROWS else 5
+        return 3 if len(self.rows) >= _MANY_ROWS else 5
 
     def sample(self) -> "Recipe":
-        if (count := len(self.table)) <= _MOST_ROWS:
+        if (count := len(self.rows)) <= _MOST_ROWS:
             return self
         rows = np.random.default_rng(self.seed).permutation(count)[:_MOST_ROWS]
         # Terms allow only for the gaps and infinities that the sample shows.
-        for values in (as_numbers(c.values) for c in self.columns.values() if c.kind != CATEGORY):
+        for values in (c.numbers[self.rows] for c in self.columns.values() if c.kind != CATEGORY):
             for odd in (np.isnan(values), np.isposinf(values), np.isneginf(values)):
                 if not odd[rows].any():
                     rows = np.r_[rows, np.flatnonzero(odd)[:1]]
@@ -85,13 +87,19 @@ class Recipe:
 
     def shortlist(self, response: str) -> Shortlist:
         own = self.sample()
-        return shortlist(
-            own.columns, own.responses[response], own.weights, self.keep, self.straight
-        )
+        y, weights = own.responses[response], own.weights
+        columns = {
+            n: self.columns[n].on(own.rows) for n in self.screen.passing(own.rows, y, weights)
+        }
+        screened_out = len(self.columns) - len(columns)
+        return shortlist(columns, y, weights, self.keep, self.straight, screened_out)
+
+    def table_for(self, formula: Formula) -> pd.DataFrame:
+        return self.table[formula.columns].iloc[self.rows]
 
     def design(self, response: str, listed: Shortlist) -> Design:
         formula = read_formula(f"{response} ~ {' + '.join(listed.terms) or 1}", self.table)
-        return Design(formula, self.table, self.weights)
+        return Design(formula, self.table_for(formula), self.weights)
 
     def model(self, response: str, choose: Callable[[Design, list[str]], Design]) -> Results:
         design = self.design(response, listed := self.shortlist(response))
@@ -105,7 +113,7 @@ class Recipe:
             n for t in terms if t.name.startswith(_BENDS) or len(t.factors) > 1 for n in t.columns
         }
         for name in model.encoder.formula.inputs:
-            kind, column = self.columns[name]
+            kind, column, _ = self.columns[name].on(self.rows)
             if column.dtype.kind in "iufM" and kind != CATEGORY:
                 least, low, high, most = np.quantile(finite_numbers(column), [0, 0.01, 0.99, 1])
                 margin = (high - low) * (1.0 if kind == DATE else _BEYOND)  # dates only go on
@@ -128,12 +136,12 @@ class Recipe:
         return plain, trials[plain].widening
 
     def _trial(self, response: str, tick: Callable[[], object]) -> Trial:
-        squares, ratios = np.empty((2, len(self.table)))
+        squares, ratios = np.empty((2, len(self.rows)))
         for fold in self.folds(self.trial_folds, self.seed):
             model = self.on(fold.training_rows(len(squares))).model(response, _by_steps)
             own = self.on(fold.test)
             weights = np.ones(len(fold.test)) if own.weights is None else own.weights
-            raw = model.quiet_prediction(own.table, False, own.weights)
+            raw = model.quiet_prediction(own.table_for(model.encoder.formula), False, own.weights)
             predicted = raw.predicted_mean
             if scale := model.log_scale:
                 smearing = scale.for_weights(model.smearing, weights / model.typical_weight)
@@ -148,7 +156,8 @@ class Recipe:
 
     def predicted_by(self, model: Results) -> np.ndarray:
         """In the target's own units."""
-        return model.quiet_prediction(self.table, True, self.weights).predicted_mean
+        table = self.table_for(model.encoder.formula)
+        return model.quiet_prediction(table, True, self.weights).predicted_mean
 
 
 def choosing(

@@ -12,7 +12,8 @@ from olskit.formula import column_of, quoted
 from olskit.messages import Note, at_most, counted, find_column, show
 from olskit.model_selection.discovery.columns import code_notes, usable_columns
 from olskit.model_selection.discovery.recipe import Recipe, choosing
-from olskit.model_selection.discovery.terms import straight_terms
+from olskit.model_selection.discovery.screen import Screen
+from olskit.model_selection.discovery.terms import has_terms
 from olskit.model_selection.folds import Fold
 from olskit.model_selection.progress import bar
 from olskit.model_selection.result import Selection, Settings, check_criterion
@@ -22,6 +23,7 @@ from olskit.models import (
     Design,
     LogScale,
     as_frame,
+    as_numbers,
     groups_in,
     log_scale,
     per_row,
@@ -76,11 +78,11 @@ def discover(
         raise ValueError(f"{clash[0]} cannot be both an input and ignored or the target")
     rows, notes = table.iloc[empty.positions], list[Note]()
     if (plain := empty.formula.response.expression).kind == "column":
-        notes += code_notes(column_of(rows, plain.value))
+        notes += code_notes(plain.value, as_numbers(column_of(rows, plain.value)))
     reserved += [n for n in _find([groups] * isinstance(groups, str), table) if n not in use]
     names = [name for name in table.columns.unique() if name not in reserved]
     columns = usable_columns(rows, names, [*use, *factors, *keep], factors, notes)
-    for name in [name for name, column in columns.items() if not straight_terms(name, column)]:
+    for name in [name for name, column in columns.items() if not has_terms(name, column)]:
         reason = _why_no_terms(columns.pop(name).values)
         notes.append(Note(f"set aside {name}: {reason}", "", name))
         if name in keep:
@@ -90,12 +92,10 @@ def discover(
     responses, scale = {response: empty.y}, log_scale(empty.formula.response)
     if not straight and plain.kind == "column" and empty.y.min() > 0:
         responses[f"np.log({response})"] = np.log(empty.y)
-    whole = pd.DataFrame(
-        {j: c.values.array for j, c in enumerate(columns.values())} | {-1: empty.y}
-    )
-    twins = whole.groupby(list(whole), dropna=False, observed=True, sort=False).ngroup().to_numpy()
+    twins = _twins(empty.y, (column.values for column in columns.values()))
     outcomes = scale.back(empty.y) if scale else empty.y
-    recipe = Recipe(rows, columns, responses, outcomes, empty.weights, twins, keep, straight, seed)
+    offered = rows, columns, Screen(columns, keep), np.arange(len(rows))
+    recipe = Recipe(*offered, responses, outcomes, empty.weights, twins, keep, straight, seed)
     clusters = pd.factorize(also["the clusters"].iloc[empty.positions])[0] if also else None
     settings = Settings(criterion, 10, seed, time_limit, progress, cov_type, clusters)
     found = Discovery(recipe, empty, table, settings, (method, min_size, max_size), notes)
@@ -154,7 +154,7 @@ class Discovery(Selection):
         return self.model.flags(new)
 
     def make_folds(self, folds: Any, seed: int) -> list[Fold]:
-        if isinstance(folds, int | np.integer) and 2 <= folds <= len(self._recipe.table):
+        if isinstance(folds, int | np.integer) and 2 <= folds <= len(self._recipe.rows):
             return self._recipe.folds(int(folds), seed)
         return super().make_folds(folds, seed)
 
@@ -162,7 +162,7 @@ class Discovery(Selection):
         """In the target's own units, with everything learned again from each fold's other rows."""
         recipe, budget, parts = self._recipe, Budget(self._settings.time_limit), []
         for number, fold in enumerate(bar(folds, "folds", self._settings.progress)):
-            own = recipe.on(fold.training_rows(len(recipe.table)))
+            own = recipe.on(fold.training_rows(len(recipe.rows)))
             response = own.best_response()[0] if len(own.responses) > 1 else self._response
             model = own.model(response, self._choosing(budget, len(folds) - number))
             parts.append(recipe.on(fold.test).predicted_by(model))
@@ -191,6 +191,16 @@ class Discovery(Selection):
 
     def _choosing(self, budget: Budget, searches: int) -> Any:
         return choosing(self.method, self._measure, budget, searches, *self._limits[1:])
+
+
+def _twins(y: np.ndarray, columns: Iterable[pd.Series]) -> np.ndarray:
+    """The same number for rows that are the same."""
+    codes = pd.factorize(y)[0]
+    for column in columns:
+        if codes[-1] == len(codes) - 1:  # every row is told apart
+            break
+        codes = pd.factorize(codes * (len(codes) + 1) + pd.factorize(column.array)[0] + 1)[0]
+    return codes
 
 
 def _why_no_terms(values: pd.Series) -> str:

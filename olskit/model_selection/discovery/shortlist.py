@@ -11,7 +11,7 @@ from olskit.model_selection.discovery.shapes import Shapes
 from olskit.model_selection.discovery.terms import Candidate, straight_terms
 
 _STRONGEST = 14  # inputs whose products are tried even if they do nothing alone
-_MOST_BENT = 100  # inputs
+MOST_BENT = 100  # inputs
 _ROOM = 40  # terms, up to which the straight ones are all listed
 _MOST_STRAIGHT = 60
 _ROUNDS = 3
@@ -32,35 +32,41 @@ def shortlist(
     weights: np.ndarray | None,
     keep: Collection[Any],
     straight: bool,
+    screened_out: int,
 ) -> Shortlist:
+    """`screened_out` more columns were tried, and count towards the luck that is allowed for."""
     offers = {name: straight_terms(name, column) for name, column in columns.items()}
     lines = [term for terms in offers.values() for term in terms]
     kept = [offers[name][0] for name in keep if offers.get(name)]
-    tried, shapes = sum(len(term.values) for term in lines), list[Candidate]()
+    tried, shapes = screened_out + sum(len(term.values) for term in lines), list[Candidate]()
     if not lines:
         return Shortlist([], [], 0, True)
-    chosen, order = _forward(lines, kept, y, weights)
+    chosen, order = _forward(lines, kept, y, weights, screened_out)
     if not straight and (numbers := _by_strength([t for t in lines if t.is_number], y)):
         root_weights = np.ones(len(y)) if weights is None else np.sqrt(weights)
-        search = Shapes(y, root_weights, numbers[:_MOST_BENT])
+        search = Shapes(y, root_weights, numbers[:MOST_BENT])
         first = chosen[:_STRONGEST] + numbers[: min(_STRONGEST, len(y) // 15)]
         for _ in range(_ROUNDS):
             search.assume(first + chosen)
             if not search.grow():
                 break
             shapes = search.admitted
-            chosen, order = _forward(lines, kept, y, weights, shapes)
+            chosen, order = _forward(lines, kept, y, weights, screened_out, shapes)
         tried += search.tried
     fixed = [*kept, *(margin for shape in shapes for margin in shape.margins), *shapes]
     bent = [t for t in lines if t.is_number and any(t.inputs == shape.inputs for shape in shapes)]
     listed = {term.text: term for term in (*fixed, *chosen, *bent)}
-    has_room = len(lines) <= _ROOM and sum(len(t.values) for t in lines) < len(y) - 2
+    has_room = len(lines) + screened_out <= _ROOM and sum(len(t.values) for t in lines) < len(y) - 2
     for term in [*order, *lines] if has_room else order:
         if has_room or len(listed) < min(_ROOM, len(y) // 4):
             listed.setdefault(term.text, term)
     sound = _sound(list(listed.values()), {term.text for term in fixed})
     terms = [term.text for term in (*lines, *shapes) if term.text in sound]
     return Shortlist(terms, [term.text for term in kept], tried, has_room and not shapes)
+
+
+def most_straight(rows: int) -> int:
+    return min(_MOST_STRAIGHT, max(rows // 4, 2))
 
 
 def _sound(terms: list[Candidate], fixed: Collection[str]) -> set[str]:
@@ -91,8 +97,9 @@ def _sound(terms: list[Candidate], fixed: Collection[str]) -> set[str]:
 def _by_strength(numbers: list[Candidate], y: np.ndarray) -> list[Candidate]:
     def strength(term: Candidate) -> float:
         x = term.values[0] - term.values.mean()
-        return abs(x @ (y - y.mean())) / np.sqrt(x @ x)
+        return abs(x @ centred) / np.sqrt(x @ x)
 
+    centred = y - y.mean()
     return sorted(numbers, key=strength, reverse=True)
 
 
@@ -101,6 +108,7 @@ def _forward(
     kept: list[Candidate],
     y: np.ndarray,
     weights: np.ndarray | None,
+    screened_out: int,
     shapes: Collection[Candidate] = (),
 ) -> tuple[list[Candidate], list[Candidate]]:
     """The straight terms that BIC takes beside the shapes, and all in the order of their entry."""
@@ -109,14 +117,15 @@ def _forward(
     fixed = {t.text for t in (*kept, *shapes, *(m for shape in shapes for m in shape.margins))}
     is_fixed = np.array([term.text in fixed for term in terms])
     X = np.vstack([term.values for term in terms]).T
-    most = min(len(terms), int(is_fixed.sum()) + min(_MOST_STRAIGHT, max(len(y) // 4, 2)))
+    most = min(len(terms), int(is_fixed.sum()) + most_straight(len(y)))
     path = selection.forward(
         X, y, most, np.flatnonzero(is_fixed[labels]).tolist(), labels, weights, criterion="bic"
     )
     if path.interrupted:
         raise KeyboardInterrupt
     # With about as many columns as rows, BIC falls for ever: so each pays for the choice too.
-    price = 2 * np.log(X.shape[1]) * (X.shape[1] > len(y) / 2)
+    width = X.shape[1] + screened_out
+    price = 2 * np.log(width) * (width > len(y) / 2)
     best = min(path.values(), key=lambda subset: subset.bic + price * subset.size)
     order: list[Any] = list(dict.fromkeys(g for subset in path.values() for g in subset.groups))
     order = [group for group in order if group < len(lines)]

@@ -7,7 +7,6 @@ import pandas as pd
 
 from olskit.formula import LEAST_LEVEL, quoted
 from olskit.model_selection.discovery.columns import CATEGORY, DATE, Column
-from olskit.models import as_numbers
 
 _MOST_LEVELS = 300
 _KNOTS = (0.02, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.98)  # quantiles
@@ -25,10 +24,10 @@ class Candidate(NamedTuple):
 
 def straight_terms(name: Any, column: Column) -> list[Candidate]:
     """The column's own term first. Then a date's season, and whether it has a gap."""
-    spelt, inputs, gaps = quoted(name), frozenset([name]), column.values.isna().to_numpy()
+    spelt, inputs = quoted(name), frozenset([name])
     if column.kind == CATEGORY:
         return _factor(spelt, inputs, column.values)
-    values, terms = as_numbers(column.values), []
+    values, gaps, terms = column.numbers, np.isnan(column.numbers), []
     if len(known := values[np.isfinite(values)]) and np.ptp(known):
         text, is_date = spelt, column.kind == DATE
         if gaps.any():
@@ -47,15 +46,21 @@ def straight_terms(name: Any, column: Column) -> list[Candidate]:
     return terms
 
 
+def has_terms(name: Any, column: Column) -> bool:
+    known = column.numbers[np.isfinite(column.numbers)]
+    return bool((known != known[:1]).any() or straight_terms(name, column))
+
+
 def bends(line: Candidate) -> list[Candidate]:
     """The line held level below each knot. The knots are round numbers near its quantiles."""
     x, (_, high) = line.values[0], _bounds(line)
     quantiles = np.quantile(x, _KNOTS, method="nearest")
-    knots = {_rounded(quantile, np.ptp(quantiles) / 200) for quantile in quantiles}
+    precision = np.ptp(quantiles) / 200
+    knots = {_rounded(quantile, precision) for quantile in quantiles}
     return [
         _held(line, knot, high)
         for knot in sorted(knots)
-        if min((x < knot).sum(), (x > knot).sum()) >= _LEAST_ARM and knot < high
+        if min(np.count_nonzero(x < knot), np.count_nonzero(x > knot)) >= _LEAST_ARM and knot < high
     ]
 
 
