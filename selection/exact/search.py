@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linalg import Factor
 from linalg.compiled import thread_count
 from selection.constraints import GroupSpec, Requirements, State
 from selection.exact.incumbents import Board, merge_boards, new_board
@@ -22,6 +23,8 @@ from selection.scoring import check_criterion, in_own_units, new_scoring, score_
 from selection.stepwise import forward_steps
 
 MAX_EXHAUSTIVE = 10**12  # subsets: hours of work
+# The lesser of the rows and columns. A thread's squares then take 8 GB, and slots fit their labels.
+MAX_DIMENSION = 10_000
 _QUICK_SUBSETS = 10**8  # about this many can be tried outright in a fraction of a second
 
 
@@ -62,6 +65,7 @@ def best_subsets(
     check_count("threads", 1 if threads is None else threads, 1)
     check_time_limit(time_limit)
     criterion = None if criterion is None else check_criterion(criterion)
+    _check_dimension(X, max_size)
     if time_limit is not None:
         _compile_kernels()
     began = time.perf_counter()
@@ -116,6 +120,16 @@ def best_pairs(
 ) -> SearchResult:
     """Score every column and every pair of columns; the best pair is `found[2]`."""
     return exhaustive(X, y, 2, nbest, weights=weights, intercept=intercept)
+
+
+def _check_dimension(X: Any, max_size: int | None) -> None:
+    """From the shape alone, since to reduce so many rows would take minutes."""
+    shape: Any = (X.nobs, X.columns) if isinstance(X, Factor) else getattr(X, "shape", ())
+    if len(shape) == 2 and min(shape) > MAX_DIMENSION and max_size not in (0, 1, 2):
+        raise ValueError(
+            f"the exact search cannot hold {shape[0]:,} rows x {shape[1]:,} columns, as both are "
+            f"over {MAX_DIMENSION:,}: use forward or stepwise selection, or a max_size of 2"
+        )
 
 
 def prepare(

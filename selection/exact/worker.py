@@ -28,6 +28,7 @@ from selection.problem import Problem
 from selection.subset_qr import new_basis, tail_square
 
 _PAIR_SCAN_WORK = 2**28  # multiplications, past which a scan of pairs is shared out
+_FEW_AWKWARD = 0.05  # groups that are factors or have margins, for each free column
 
 
 class Worker:
@@ -73,8 +74,7 @@ class Worker:
         by_columns = fixed.plain and not self.by_groups
         if fixed.rank + fixed.slots > self.problem.columns.dimension + 8:
             # Wide: the free columns explain everything, so there is no bound to be had yet.
-            slot = int(np.abs(self.anchor.slots.product[: fixed.slots]).argmax())
-            outcome: list[Node] | Inverse | Obstacle = Obstacle(slot, 0.0)
+            outcome: list[Node] | Inverse | Obstacle = Obstacle(self._wide_split(fixed), 0.0)
         elif by_columns:
             outcome = self._walk_columns(node, board, fixed, budget)
         else:
@@ -84,6 +84,16 @@ class Worker:
         if isinstance(outcome, Obstacle):
             return self._split(node._replace(ssr=max(node.ssr, outcome.ssr)), fixed, outcome.slot)
         return outcome
+
+    def _wide_split(self, fixed: Projection) -> int:
+        """The strongest slot; but first those of any few groups that bar the scan of pairs."""
+        strengths = np.abs(self.anchor.slots.product[: fixed.slots])
+        if not fixed.plain:
+            is_tied = np.diff(self.problem.groups.needs.starts) > 1
+            is_awkward = is_tied | (np.diff(self.anchor.first_slot) > 1)
+            if 0 < is_awkward.sum() < _FEW_AWKWARD * fixed.slots:
+                strengths[~is_awkward[self.anchor.group_of[: fixed.slots]]] = -1.0
+        return int(strengths.argmax())
 
     @cached_property
     def _sides(self) -> tuple[Sides, column_walk.Trail]:
