@@ -1,7 +1,7 @@
 """The normal equations of many reweightings of a fit's rows, in its whitened coordinates.
 
 A *gram* is the upper triangle of A'WA, packed by rows. A is Q, with the residuals for a last
-column. The rows are whitened a run at a time, so memory does not grow with them.
+column. Many rows are whitened a run at a time, so memory does not grow with them.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from linalg.fit import Fit
 from linalg.triangle import subtract_earlier_rows
 
 MOST_CELLS = 2**24  # in any one temporary array
+_KEPT_CELLS = 2**21  # so few are whitened once, and kept
 # Columns. Writing out each row's own gram pays up to the first; for many resamples, the second.
 _NARROW, _WIDE = 16, 112
 _LARGE_CLUSTER = 16  # rows, from which it pays to write out each cluster's
@@ -31,8 +32,13 @@ class Whitened:
         self.pairs = self.width * (self.width + 1) // 2
         # A run stays in cache, unless more rows are needed to repay the packing of its gram.
         self.run = max(min(2**18 // self.width, 2048), 4 * self.width)
+        is_small = self.rows.count * self.width <= _KEPT_CELLS
+        self._kept = self._whiten(np.arange(self.rows.count)) if is_small else None
 
     def __getitem__(self, which: Ints) -> Floats:
+        return self._whiten(which) if self._kept is None else self._kept.take(which, axis=0)
+
+    def _whiten(self, which: Ints) -> Floats:
         part = np.column_stack([self.fit.whiten(self.rows.X[which]), self.fit.resid[which]])
         return part * self.root_weights(which)[:, None]
 
