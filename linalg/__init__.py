@@ -23,14 +23,46 @@ from linalg.regression import describe_aliasing, factorize, fit_rows, ols, quiet
 from linalg.residual_tests import added_one_at_a_time, durbin_watson, het_breuschpagan, jarque_bera
 from linalg.robust import RobustFit, variance_excess
 from linalg.rows import Rows, as_matrix, as_vector
-from linalg.streaming import is_dask
+from linalg.streaming import is_dask, reduce_dask
 from linalg.triangle import RANK_TOLERANCE
 
 __all__ = [
-    "RANK_TOLERANCE", "Claims", "Estimates", "FTest", "Factor", "Fit", "Influence", "Prediction",
-    "RankWarning", "RobustFit", "Rows", "Sandwich", "added_one_at_a_time", "announce_compilation",
-    "as_matrix", "as_vector", "bootstrap_params", "check_alpha", "criteria", "describe_aliasing",
-    "durbin_watson", "f_tail", "factorize", "fit_rows", "held_out_resid", "het_breuschpagan",
-    "is_dask", "jarque_bera", "lengths", "metrics", "ols", "parallel_map", "quiet_ols", "rsquared",
-    "t_interval", "unit_scales", "variance_excess",
+    "RANK_TOLERANCE",
+    "Claims",
+    "Estimates",
+    "FTest",
+    "Factor",
+    "Fit",
+    "Influence",
+    "Prediction",
+    "RankWarning",
+    "RobustFit",
+    "Rows",
+    "Sandwich",
+    "added_one_at_a_time",
+    "announce_compilation",
+    "as_matrix",
+    "as_vector",
+    "bootstrap_params",
+    "check_alpha",
+    "criteria",
+    "describe_aliasing",
+    "durbin_watson",
+    "f_tail",
+    "factorize",
+    "fit_rows",
+    "held_out_resid",
+    "het_breuschpagan",
+    "is_dask",
+    "jarque_bera",
+    "lengths",
+    "metrics",
+    "ols",
+    "parallel_map",
+    "quiet_ols",
+    "reduce_dask",
+    "rsquared",
+    "t_interval",
+    "unit_scales",
+    "variance_excess",
 ]  # fmt: skip

@@ -1,12 +1,17 @@
 """Factors of data that are never in memory at once: iterators of blocks, and Dask arrays."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from linalg.compiled import one_thread
 from linalg.factor import Factor, factor_rows
 from linalg.rows import Rows
+
+Result = TypeVar("Result")
 
 
 def factor_blocks(blocks: Iterable[Sequence[Any]], intercept: bool) -> Factor:
@@ -48,31 +53,73 @@ def is_dask(array: Any) -> bool:
     return hasattr(array, "__dask_graph__")
 
 
-def factor_dask(X: Any, y: Any, weights: Any, intercept: bool) -> Factor:
-    """Factor each run of rows where it lives, and merge the factors in a binary tree."""
-    import dask.array as da
+def reduce_dask(
+    function: Callable[..., Result],
+    merge: Callable[[Result, Result], Result],
+    pieces: Iterable[Sequence[Any]],
+    label: str,
+) -> Result:
+    """`function(*piece)` where each piece lives, and the results merged in order, in a tree.
+
+    Of several ValueErrors the first in order is raised, whichever task met its own soonest.
+    """
     from dask.delayed import delayed
+    from threadpoolctl import threadpool_limits
+
+    # As nodes of the graph, they and all that they hold reach each worker once.
+    function, merge = (delayed(f, pure=False, traverse=False) for f in (function, merge))
+    apply, join = (delayed(_task, name=name, pure=False) for name in (label, f"merging {label}"))
+    level = [apply(function, *piece) for piece in pieces]
+    while len(level) > 1:
+        merged = map(partial(join, merge), level[::2], level[1::2])
+        level = [*merged, *level[len(level) // 2 * 2 :]]
+    # For workers in this process, whose BLAS has one limit. Dask sets it in those that it starts.
+    with threadpool_limits(1, "blas"):
+        result = level[0].compute()
+    if isinstance(result, ValueError):
+        raise result
+    return result
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    for argument in arguments:
+        if isinstance(argument, ValueError):
+            return argument
+    try:
+        with one_thread():  # Dask already runs a task on each core
+            return function(*arguments)
+    except ValueError as error:
+        return error.with_traceback(None)  # whose frames would keep the piece in memory
+
+
+def factor_dask(X: Any, y: Any, weights: Any, intercept: bool) -> Factor:
+    """Factor each run of rows where it lives, and merge the factors."""
+    import dask.array as da
 
     X = da.asarray(X)
-    if X.ndim not in (1, 2) or np.isnan(X.shape).any():
-        raise ValueError("X must be rows x columns of known size: call X.compute_chunk_sizes()")
-    X = (X if X.ndim == 2 else X[:, None]).rechunk({1: -1})
-    pieces = [X.to_delayed().ravel()]
-    for name, values in (("y", y), ("weights", weights)):
-        if values is None:
-            pieces.append([None] * len(pieces[0]))
-            continue
-        vector = da.asarray(values).ravel()
-        if vector.shape[0] != X.shape[0]:
-            raise ValueError(f"X has {X.shape[0]} rows but {name} has {vector.shape[0]}")
-        pieces.append(vector.rechunk((X.chunks[0],)).to_delayed())
-    starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
-    level = [delayed(_factor_piece)(*p, intercept) for p in zip(*pieces, starts, strict=True)]
-    while len(level) > 1:
-        merged = map(delayed(Factor.merge), level[::2], level[1::2])
-        level = [*merged, *level[len(level) // 2 * 2 :]]
-    return level[0].compute()
+    if X.ndim not in (1, 2):
+        raise ValueError(f"X must be rows x columns, but has {X.ndim} dimensions")
+    arrays = {"X": X if X.ndim == 2 else X[:, None], "y": da.asarray(y)}
+    arrays |= {} if weights is None else {"weights": da.asarray(weights)}
+    unsized = [name for name, array in arrays.items() if np.isnan(array.shape).any()]
+    if unsized and len({array.npartitions for array in arrays.values()}) == 1:
+        # Sizes take a pass. It is needed only to pair unlike chunks, or to name a faulty row.
+        with suppress(ValueError):
+            return _factor_chunks(arrays, [0] * X.numblocks[0], intercept)
+    arrays |= {name: arrays[name].copy().compute_chunk_sizes() for name in unsized}
+    X = arrays["X"] = arrays["X"].rechunk({1: -1})
+    for name in list(arrays)[1:]:
+        vector = arrays[name].ravel()
+        if len(vector) != len(X):
+            raise ValueError(f"X has {len(X)} rows but {name} has {len(vector)}")
+        arrays[name] = vector.rechunk((X.chunks[0],))
+    return _factor_chunks(arrays, np.cumsum([0, *X.chunks[0][:-1]]).tolist(), intercept)
 
 
-def _factor_piece(X: Any, y: Any, weights: Any, first_row: int, intercept: bool) -> Factor:
+def _factor_chunks(arrays: dict[str, Any], starts: list[int], intercept: bool) -> Factor:
+    pieces = zip(starts, *(array.to_delayed().ravel() for array in arrays.values()), strict=True)
+    return reduce_dask(partial(_factor_piece, intercept), Factor.merge, list(pieces), "factor")
+
+
+def _factor_piece(intercept: bool, first_row: int, X: Any, y: Any, weights: Any = None) -> Factor:
     return factor_rows(Rows(X, y, weights, first_row), intercept)[0]

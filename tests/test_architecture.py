@@ -14,7 +14,7 @@ CORE = {"numpy", "numba", "llvmlite", "scipy"}
 TABLES = {"pandas", "formulaic", "tqdm", "charset_normalizer", "jinja2", "openpyxl", "sklearn"}
 TABLES |= {"pyarrow", "xlrd", "lazy_loader"}
 MAY_IMPORT = {
-    "linalg": {"linalg", "dask", *CORE},
+    "linalg": {"linalg", "dask", "threadpoolctl", *CORE},
     "selection": {"selection", "linalg", *CORE},
     "plots": {"plots", "numpy", "scipy", "matplotlib"},
     "olskit": {"olskit", "selection", "linalg", "plots", "numpy", "scipy", *TABLES},
@@ -22,8 +22,8 @@ MAY_IMPORT = {
 }
 # Each part of olskit may use only those before it.
 ORDER = [
-    "shadowing", "messages", "files", "drawing", "reading", "formula", "models", "model_selection",
-    "report", "cli", "boston", "stats", "estimators", "__main__",
+    "shadowing", "messages", "files", "drawing", "progress", "reading", "formula", "models",
+    "model_selection", "report", "cli", "boston", "stats", "estimators", "__main__",
 ]  # fmt: skip
 ROOMS = ["reading", "formula", "models", "model_selection", "report", "cli"]
 CLOSED = ["linalg.compiled", "linalg", "selection.exact", "selection", "plots"]

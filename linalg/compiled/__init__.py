@@ -22,11 +22,11 @@ from linalg.compiled.simd import (
     store,
     total,
 )  # fmt: skip
-from linalg.compiled.threads import parallel_map, thread_count
+from linalg.compiled.threads import one_thread, parallel_map, thread_count
 
 __all__ = [
     "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "announce_compilation", "fma",
     "helper", "if_above", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest",
-    "load", "load_down", "macro", "padded", "parallel_map", "product_error", "row_kernel",
-    "splat", "store", "thread_count", "total",
+    "load", "load_down", "macro", "one_thread", "padded", "parallel_map", "product_error",
+    "row_kernel", "splat", "store", "thread_count", "total",
 ]  # fmt: skip

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import numba
@@ -9,10 +11,22 @@ import numba
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_is_serial = ContextVar("is_serial", default=False)
+
 
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS if that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return 1 if _is_serial.get() else int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a thread that is one of many already: the kernels that it calls start no more."""
+    token = _is_serial.set(True)
+    try:
+        yield
+    finally:
+        _is_serial.reset(token)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -21,4 +35,4 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> I
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(function, items)
+        yield from pool.map(one_thread()(function), items)

@@ -4,13 +4,62 @@ from olskit.formula.adapter import linear_equations, parse_formula
 from olskit.formula.coding import Encoder, learn_encoder, own_rows
 from olskit.formula.document import encoder_document, encoder_from, plain_level
 from olskit.formula.expressions import LEAST_LEVEL, Expression, column
-from olskit.formula.kinds import check_cells, check_is_text, column_of, in_days, with_its_kind
-from olskit.formula.levels import MISSING, as_shown
+from olskit.formula.kinds import (
+    as_dates,
+    check_cells,
+    check_is_text,
+    column_of,
+    in_days,
+    with_its_kind,
+)
+from olskit.formula.levels import MISSING, Levels, as_shown, learn_levels
 from olskit.formula.terms import Factor, Formula, Term, bare_factor, quoted
+from olskit.formula.values import (
+    Columns,
+    Learned,
+    as_floats,
+    evaluate,
+    is_categorical,
+    is_learned,
+    kind_of,
+    next_to_learn,
+    state_from,
+)
 
 __all__ = [
-    "LEAST_LEVEL", "MISSING", "Encoder", "Expression", "Factor", "Formula", "Term", "as_shown",
-    "bare_factor", "check_cells", "check_is_text", "column", "column_of", "encoder_document",
-    "encoder_from", "in_days", "learn_encoder", "linear_equations", "own_rows", "parse_formula",
-    "plain_level", "quoted", "with_its_kind",
+    "LEAST_LEVEL",
+    "MISSING",
+    "Columns",
+    "Encoder",
+    "Expression",
+    "Factor",
+    "Formula",
+    "Learned",
+    "Levels",
+    "Term",
+    "as_dates",
+    "as_floats",
+    "as_shown",
+    "bare_factor",
+    "check_cells",
+    "check_is_text",
+    "column",
+    "column_of",
+    "encoder_document",
+    "encoder_from",
+    "evaluate",
+    "in_days",
+    "is_categorical",
+    "is_learned",
+    "kind_of",
+    "learn_encoder",
+    "learn_levels",
+    "linear_equations",
+    "next_to_learn",
+    "own_rows",
+    "parse_formula",
+    "plain_level",
+    "quoted",
+    "state_from",
+    "with_its_kind",
 ]  # fmt: skip

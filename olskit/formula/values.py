@@ -1,6 +1,6 @@
 """Evaluating an expression on a table. All arithmetic is in float64, so nothing wraps around."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from olskit.formula.terms import Factor
 
 Columns = Mapping[Any, pd.Series]
 Learned = dict[Expression, dict[str, Any]]  # what each transform took from the fitted rows
+
+_KINDS = {"M": "date", "m": "duration", "i": "number", "u": "number", "f": "number"}
 
 
 def evaluate(
@@ -28,6 +30,32 @@ def evaluate(
         return table[expression.value]
     with np.errstate(all="ignore"):
         return _Evaluation(factor, table, learned, lost).value(expression, checked=True)
+
+
+def is_learned(expression: Expression, learned: Learned) -> bool:
+    return all(node in learned for node in expression.nodes() if node.kind in TRANSFORMS)
+
+
+def next_to_learn(factor: Factor, table: Columns, learned: Learned) -> dict[Expression, np.ndarray]:
+    """The innermost transforms that have yet to learn, and the numbers that each is given."""
+    with np.errstate(all="ignore"):
+        return dict(_Evaluation(factor, table, learned, None).unlearned(factor.expression, True))
+
+
+def state_from(factor: Factor, node: Expression, values: np.ndarray) -> dict[str, Any]:
+    """What one of a factor's transforms would learn from these numbers."""
+    evaluation = _Evaluation(factor, {}, {}, None)
+    with np.errstate(all="ignore"):
+        evaluation.transformed(node, values)
+    return evaluation.learned[node]
+
+
+def is_categorical(factor: Factor, values: Any) -> bool:
+    return factor.expression.kind == "C" or values.dtype.kind in "bOSUT"
+
+
+def kind_of(column: pd.Series) -> str:
+    return _KINDS.get(column.dtype.kind, "text")
 
 
 def as_floats(
@@ -69,13 +97,21 @@ class _Evaluation:
         if node.kind in ("fill", "missing", "month", "weekday", "season"):
             return self._own_function(node.kind, *arguments)
         if node.kind in TRANSFORMS:
-            return self.finite(self._transform(node, self.finite(self.numbers(arguments[0]))))
+            return self.finite(self.transformed(node, self.finite(self.numbers(arguments[0]))))
         if node.kind in ("equal", "not_equal") and all(a.dtype == object for a in arguments):
             return np.asarray(getattr(np, node.kind)(*arguments), dtype=bool)
         if node.kind.startswith("logical") and any(a.dtype != bool for a in arguments):
             raise ValueError(f"in {self.factor.name}, & | ~ join comparisons, each in brackets")
         result = np.asarray(getattr(np, node.kind)(*map(self.numbers, arguments)))
         return self.finite(result) if checked else result
+
+    def unlearned(self, node: Expression, checked: bool) -> Iterator[tuple[Expression, np.ndarray]]:
+        if not all(is_learned(argument, self.learned) for argument in node.arguments):
+            for argument in node.arguments:
+                yield from self.unlearned(argument, checked and node.kind != "where")
+        elif node.kind in TRANSFORMS and node not in self.learned:
+            values = self.numbers(self.value(node.arguments[0], checked))
+            yield node, np.atleast_1d(self.finite(values))
 
     def numbers(self, values: Any) -> np.ndarray:
         if values.dtype.kind in "mM":
@@ -105,7 +141,7 @@ class _Evaluation:
     def _date(self, text: np.ndarray) -> np.ndarray:
         return as_dates(pd.Series([text.item()], name=self.factor.name)).to_numpy()[0]
 
-    def _transform(self, node: Expression, values: np.ndarray) -> np.ndarray:
+    def transformed(self, node: Expression, values: np.ndarray) -> np.ndarray:
         options, state = dict(node.value), self.learned.setdefault(node, {})
         if node.kind == "bs" and self.lost is not None:
             inside = (state["lower_bound"] <= values) & (values <= state["upper_bound"])

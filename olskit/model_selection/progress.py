@@ -1,18 +1,11 @@
-"""Progress bars. Unless `wanted` says otherwise, they show only on a terminal."""
+"""The progress bar of a search."""
 
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
-
-from tqdm import tqdm
 
 import selection
-
-
-def bar(items: Any, label: str, wanted: bool | None, **options: Any) -> Any:
-    hidden = None if wanted is None else not wanted
-    return tqdm(items, label, leave=False, delay=0.5, disable=hidden, **options)
+from olskit.progress import bar
 
 
 @contextmanager

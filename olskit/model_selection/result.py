@@ -13,7 +13,7 @@ import pandas as pd
 import selection
 from olskit.messages import Note, counted, listing, show
 from olskit.model_selection.folds import Fold, make_folds
-from olskit.model_selection.progress import bar, clock
+from olskit.model_selection.progress import clock
 from olskit.model_selection.term_search import Budget, TermSearch
 from olskit.model_selection.validation import (
     HeldOut,
@@ -32,6 +32,7 @@ from olskit.models import (
     text_notes,
     text_table,
 )  # fmt: skip
+from olskit.progress import bar
 
 LABELS = {
     "aic": "AIC",

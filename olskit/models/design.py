@@ -17,7 +17,8 @@ from olskit.formula import (
     parse_formula,
     with_its_kind,
 )  # fmt: skip
-from olskit.messages import Note, counted, find_column, listing
+from olskit.messages import Note, find_column
+from olskit.models.losses import usable_rows
 from olskit.models.tables import checked_weights, per_row
 
 
@@ -40,22 +41,12 @@ class Design:
         weights: Any = None,
         also: Mapping[Any, pd.Series] | None = None,
     ) -> None:
-        if not len(data):
-            raise ValueError("the data have no rows")
-        self.notes: list[Note] = []
         self.weights_column = weights if isinstance(weights, str) else None
-        columns, tolerant = (
-            {name: column_of(data, name) for name in formula.columns},
-            formula.tolerant,
-        )
-        needed = {name: c for name, c in columns.items() if name not in tolerant} | dict(also or {})
+        columns = {name: column_of(data, name) for name in formula.columns}
         if weights is not None:
-            needed["the weights"] = weights = checked_weights(per_row(weights, data, "weights"))
-        used = self._complete_rows(needed)
-        if weights is not None and (weightless := used & (weights.to_numpy() == 0)).any():
-            if not (used := used & ~weightless).any():
-                raise ValueError("every weight is zero")
-            self.notes.append(Note(f"left out {counted(weightless.sum(), 'row')} of zero weight"))
+            weights = checked_weights(per_row(weights, data, "weights"))
+        used, losses = usable_rows(formula, columns, weights, also or {})
+        self.notes = losses.notes()
         self.positions = np.flatnonzero(used)
         self.index, self.dropped = data.index[used], data.index[~used]
         self.weights = None if weights is None else weights.to_numpy()[used]
@@ -72,10 +63,7 @@ class Design:
         self.encoder = learn_encoder(formula, self.table, self.index, whole)
         self.X = self.encoder.encode(self.table, self.index)
         self.y = self.encoder.response(self.table)
-        for factor, levels in self.encoder.levels.items():
-            if factor.expression.kind != "C" and len(levels.levels) > max(10, len(self.y) / 2):
-                count = f"{len(levels.levels):,} levels in {len(self.y):,} rows"
-                self.notes.append(Note(f"{factor.name} is text, so it is a factor with {count}"))
+        self.notes += many_levels(self.encoder, len(self.y))
 
     @property
     def formula(self) -> Formula:
@@ -98,18 +86,10 @@ class Design:
             design.X = self.X[:, own.columns_of(list(encoder.blocks))]
         return design
 
-    def _complete_rows(self, columns: Mapping[Any, pd.Series]) -> np.ndarray:
-        gaps = {name: pd.isna(column.array) for name, column in columns.items()}
-        complete = ~np.logical_or.reduce(list(gaps.values()))
-        if not complete.all():
-            causes = listing(f"{name}: {gap.sum():,}" for name, gap in gaps.items() if gap.any())
-            if not complete.any():
-                raise ValueError(f"every row has a missing value ({causes})")
-            labels = next(iter(columns.values())).index[~complete]
-            rows = f"{len(labels):,} of {counted(len(complete), 'row')}"
-            self.notes.append(
-                Note(
-                    f"left out {rows} for missing values ({causes}): row {listing(labels, most=5)}"
-                )
-            )
-        return complete
+
+def many_levels(encoder: Encoder, rows: int) -> list[Note]:
+    return [
+        Note(f"{factor.name} is text, so it is a factor with {count:,} levels in {rows:,} rows")
+        for factor, levels in encoder.levels.items()
+        if factor.expression.kind != "C" and (count := len(levels.levels)) > max(10, rows / 2)
+    ]

@@ -1,12 +1,13 @@
 """What the fitted rows showed of each input, and where a new row goes beyond that."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from olskit.formula import Encoder, Factor, as_shown, in_days, plain_level
+from olskit.models.sketches import Sketch
 
 _MOST_LEVELS = 60  # of an input that is no factor itself
 
@@ -23,34 +24,52 @@ class Input(NamedTuple):
 
 
 def describe_inputs(encoder: Encoder, table: Mapping[Any, pd.Series]) -> list[Input]:
+    return inputs_from(
+        encoder,
+        lambda name: table[name].value_counts(dropna=False, sort=False),
+        lambda name: Sketch.of(finite_numbers(table[name])),
+    )
+
+
+def inputs_from(
+    encoder: Encoder, counts: Callable[[Any], pd.Series], sketch: Callable[[Any], Sketch]
+) -> list[Input]:
+    """Given, for a column's name, how often each value occurs, or a sketch of its numbers."""
     own: dict[Any, int] = {}
     for number, factor in enumerate(encoder.formula.factors):
-        if factor in encoder.levels and (name := _column_of(factor)) is not None:
+        if factor in encoder.levels and (name := bare_column(factor)) is not None:
             own.setdefault(name, number)
-    return [_describe(name, table[name], own.get(name)) for name in encoder.formula.inputs]
+    return [
+        _describe_levels(name, counts(name), own.get(name))
+        if name in own or encoder.kinds[name] == "text"
+        else _describe_numbers(name, sketch(name), encoder.kinds[name])
+        for name in encoder.formula.inputs
+    ]
 
 
-def _column_of(factor: Factor) -> Any:
+def bare_column(factor: Factor) -> Any:
+    """The name of the column, if the factor is just that or C() of it."""
     inner = factor.expression.arguments[0] if factor.expression.kind == "C" else factor.expression
     return inner.value if inner.kind == "column" else None
 
 
-def _describe(name: Any, column: pd.Series, factor: int | None) -> Input:
-    if factor is not None or column.dtype.kind not in "iufmM":
-        counts = column.value_counts(dropna=False)
-        # Values that occur once may be names or addresses, which a saved model should not hold.
-        shown = counts.index[counts > 0][: min(max(int((counts > 1).sum()), 2), _MOST_LEVELS)]
-        common = [None if pd.isna(value) else plain_level(value) for value in shown]
-        return Input(name, common[0], None if factor is not None else common, factor)
-    if not len(values := finite_numbers(column)):
+def _describe_levels(name: Any, counts: pd.Series, factor: int | None) -> Input:
+    counts = counts.sort_values(ascending=False, kind="stable")
+    # Values that occur once may be names or addresses, which a saved model should not hold.
+    shown = counts.index[counts > 0][: min(max(int((counts > 1).sum()), 2), _MOST_LEVELS)]
+    common = [None if pd.isna(value) else plain_level(value) for value in shown]
+    return Input(name, common[0], None if factor is not None else common, factor)
+
+
+def _describe_numbers(name: Any, sketch: Sketch, kind: str) -> Input:
+    if not sketch.rows:
         return Input(name, None, [None])
-    low, *_, high = quantiles = np.quantile(
-        values, [0, 0.01, 0.25, 0.75, 0.99, 1], method="nearest"
-    ).tolist()
-    typical, whole = float(np.quantile(values, 0.5, method="lower")), bool((values % 1 == 0).all())
-    if column.dtype.kind != "M" and ((values == low) | (values == high)).all():
-        return Input(name, typical, sorted({low, high}), None, quantiles, whole)
-    return Input(name, typical if whole else float(np.median(values)), None, None, quantiles, whole)
+    ranks = np.round((sketch.rows - 1) * np.array([0, 0.01, 0.25, 0.75, 0.99, 1]))
+    quantiles, middle = sketch.at(ranks).tolist(), sketch.at(sketch.middle)
+    if kind != "date" and len(sketch.values) <= 2 and not sketch.error:
+        return Input(name, float(middle[0]), sketch.values.tolist(), None, quantiles, sketch.whole)
+    typical = float(middle[0] if sketch.whole else middle.mean())
+    return Input(name, typical, None, None, quantiles, sketch.whole)
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:

@@ -14,7 +14,6 @@ from olskit.model_selection.discovery.columns import code_notes, usable_columns
 from olskit.model_selection.discovery.recipe import Recipe, choosing
 from olskit.model_selection.discovery.terms import straight_terms
 from olskit.model_selection.folds import Fold
-from olskit.model_selection.progress import bar
 from olskit.model_selection.result import Selection, Settings, check_criterion
 from olskit.model_selection.term_search import Budget, TermSearch
 from olskit.model_selection.validation import HeldOut
@@ -28,6 +27,7 @@ from olskit.models import (
     read_formula,
     snapshot,
 )
+from olskit.progress import bar
 
 _MOST_SHOWN = 6  # notes
 
