@@ -57,7 +57,6 @@ def reduce_dask(
     function: Callable[..., Result],
     merge: Callable[[Result, Result], Result],
     pieces: Iterable[Sequence[Any]],
-    label: str,
 ) -> Result:
     """`function(*piece)` where each piece lives, and the results merged in order, in a tree.
 
@@ -68,10 +67,10 @@ def reduce_dask(
 
     # As nodes of the graph, they and all that they hold reach each worker once.
     function, merge = (delayed(f, pure=False, traverse=False) for f in (function, merge))
-    apply, join = (delayed(_task, name=name, pure=False) for name in (label, f"merging {label}"))
-    level = [apply(function, *piece) for piece in pieces]
+    task = delayed(_task, pure=False)
+    level = [task(function, *piece) for piece in pieces]
     while len(level) > 1:
-        merged = map(partial(join, merge), level[::2], level[1::2])
+        merged = map(partial(task, merge), level[::2], level[1::2])
         level = [*merged, *level[len(level) // 2 * 2 :]]
     # For workers in this process, whose BLAS has one limit. Dask sets it in those that it starts.
     with threadpool_limits(1, "blas"):
@@ -118,7 +117,7 @@ def factor_dask(X: Any, y: Any, weights: Any, intercept: bool) -> Factor:
 
 def _factor_chunks(arrays: dict[str, Any], starts: list[int], intercept: bool) -> Factor:
     pieces = zip(starts, *(array.to_delayed().ravel() for array in arrays.values()), strict=True)
-    return reduce_dask(partial(_factor_piece, intercept), Factor.merge, list(pieces), "factor")
+    return reduce_dask(partial(_factor_piece, intercept), Factor.merge, pieces)
 
 
 def _factor_piece(intercept: bool, first_row: int, X: Any, y: Any, weights: Any = None) -> Factor:

@@ -49,17 +49,22 @@ class Recurrence(NamedTuple):
 
 def _lanczos(times: Callable[[np.ndarray], np.ndarray], start: np.ndarray, size: int) -> np.ndarray:
     jacobi, basis = np.zeros((size, size)), np.empty((size, len(start)))
-    basis[0] = start / math.sqrt(start @ start)
+    basis[0] = start / _length(start)
     for k in range(size):
         step, earlier = times(basis[k]), basis[: k + 1]
-        jacobi[k, k] = basis[k] @ step
+        jacobi[k, k] = (basis[k] * step).sum()
         if k == size - 1:
             break
-        before = math.sqrt(step @ step)
-        for _ in range(2):  # once is not enough after cancellation
-            step -= (earlier @ step) @ earlier
-        if (length := math.sqrt(step @ step)) <= _EXHAUSTED * before:
+        before = _length(step)
+        # Once is not enough after cancellation. With @, BLAS's threads cost more than they save.
+        for _ in range(2):
+            step -= np.einsum("i,ij->j", np.einsum("ij,j->i", earlier, step), earlier)
+        if (length := _length(step)) <= _EXHAUSTED * before:
             break
         jacobi[k, k + 1] = jacobi[k + 1, k] = length
         basis[k + 1] = step / length
     return jacobi
+
+
+def _length(vector: np.ndarray) -> float:
+    return math.sqrt(np.square(vector).sum())

@@ -61,7 +61,8 @@ class Sketch(NamedTuple):
     def _thinned(self) -> "Sketch":
         if len(self.values) <= self.size:
             return self
-        kept = np.unique(self.ranks.searchsorted(np.linspace(0, self.rows, int(self.size))))
+        kept = self.ranks.searchsorted(np.linspace(0, self.rows, int(self.size)))
+        kept = kept[np.diff(kept, prepend=-1) > 0]
         rounded = int((self.ranks[kept[1:] - 1] - self.ranks[kept[:-1]]).max())
         values, ranks = self.values[kept], self.ranks[kept]
         return self._replace(values=values, ranks=ranks, error=self.error + rounded)

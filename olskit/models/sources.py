@@ -80,4 +80,4 @@ class DaskSource:
         columns: Sequence[Any],
         label: str,
     ) -> Result:
-        return reduce_dask(function, merge, zip(self.frame[list(columns)].to_delayed()), label)
+        return reduce_dask(function, merge, zip(self.frame[list(columns)].to_delayed()))

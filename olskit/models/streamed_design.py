@@ -158,17 +158,17 @@ def _survey(reader: BlockReader, lessons: Lessons, block: pd.DataFrame) -> Findi
     if not len(rows.index):  # its categories still have a say in their order
         stored = ((n, c) for n, c in rows.table.items() if c.dtype == "category")
         return Findings(found | {("tally", name): Pile(Tally.of(c)) for name, c in stored})
-    factors = {bare_column(f) for f in formula.factors if f.expression.kind == "C"}
-    factors |= formula.labels
-    table, inputs = {}, set(formula.inputs)
+    table, labels = {}, formula.labels
+    counted = labels | {bare_column(f) for f in formula.factors if f.expression.kind == "C"}
+    measured = set(formula.inputs) - labels
     for name, stored_column in rows.table.items():
         notes: list[Note] = []
         with found.attempt(("kinds", name)):
             table[name] = column = reader.with_its_kind(name, stored_column, notes)
             found["kinds", name] = {kind_of(column)}
-            if kind_of(column) == "text" or name in factors:
+            if kind_of(column) == "text" or name in counted:
                 found["tally", name] = Pile(Tally.of(column))
-            if kind_of(column) != "text" and name in inputs:
+            if kind_of(column) != "text" and name in measured:
                 found["sketch", name] = Pile(Sketch.of(finite_numbers(column), COARSE))
         found["notes", name] = set(notes)
     found["weights"] = None if rows.weights is None else Pile(Sketch.of(rows.weights, FINE))

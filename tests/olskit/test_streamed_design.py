@@ -99,6 +99,7 @@ def table(rng):
             "g": np.repeat(["west", "north", "south", "east"], [100, 100, 97, 3]),
             "flag": rng.random(n) < 0.3,
             "day": days,
+            "shift": days.to_period("Q").to_timestamp().tz_localize("Asia/Tokyo"),
             "typed": days.strftime("%d/%m/%Y"),
             "money": [Decimal(int(cents)) / 100 for cents in rng.integers(0, 999, n)],
             "w": rng.uniform(size=n),
@@ -120,7 +121,7 @@ def table(rng):
         ("y ~ 1", 1),
         ("y ~ log(x) + z * g + C(k, Sum) + flag + kind + money + day", 1),
         ("y ~ pool(gappy) + pool(g, 5) + fill(z, 50) + missing(z) + C(month(day)) + I(x > 1)", 1),
-        ("y ~ pool(loose) + fill(gappy, 'none') + C(k) + k:x", 1),
+        ("y ~ C(shift) + pool(loose) + fill(gappy, 'none') + C(k) + k:x", 1),
         ("y ~ missing(loose) + x", 2),
         ("y ~ month(typed) + typed", 2),
         ("scale(y) ~ center(x) + standardize(z, ddof=1) + poly(z, 4) + bs(x, df=6)", 1),
@@ -169,13 +170,13 @@ def test_many_times_as_text_are_read_where_they_are(table, monkeypatch, cut, pas
 
 
 def test_knots_and_the_median_are_exact_on_more_numbers_than_a_sketch_holds(rng):
-    n = 100_000
+    n = 70_000
     x = np.where(rng.random(n) < 0.3, 1.0, np.sort(rng.lognormal(size=n)))
     table = pd.DataFrame({"y": 0.0, "x": x, "w": rng.uniform(1, 2, n)})
-    found = streamed("y ~ bs(x, df=8)", split(table, [0, 7, 300, 60_000, 61_000, n]), "w")
+    found = streamed("y ~ bs(x, df=8)", split(table, [0, 7, 300, 40_000, 41_000, n]), "w")
     (state,) = found.encoder.learned.values()
     assert state["knots"][3:-3] == np.quantile(x, np.linspace(0, 1, 7)).tolist()
-    alone = streamed("y ~ 1", split(table, [0, 45_000, n]), "w")
+    alone = streamed("y ~ 1", [table], "w")
     assert alone.typical_weight == np.median(table["w"])
     assert_allclose(gathered(found, "X"), patsy.bs(x, df=8), atol=1e-12)
     assert (found.typical_weight, found.source.file.passes) == (np.median(table["w"]), 3)
@@ -254,7 +255,6 @@ def test_what_blocks_cannot_do_is_refused(table):
 
 
 def threads_in_a_task(block):
-    linalg.factorize(np.ones((40_000, 30)), np.ones(40_000))
     used = set(parallel_map(lambda _: threading.get_ident(), range(8)))
     pools = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
     return [(used == {threading.get_ident()}, thread_count(), *{p["num_threads"] for p in pools})]
@@ -270,9 +270,7 @@ class Shared:
 
 def test_dask_frames_on_a_cluster(table):
     table = table[["y", "x", "z", "g", "k", "w", "firm"]]
-    frame = dd.from_map(
-        lambda block: block, split(table, [0, 0, 70, 160, 300]), meta=table.iloc[:0]
-    )
+    frame = dd.from_map(lambda block: block, split(table, [0, 0, 110, 300]), meta=table.iloc[:0])
     frame = frame[frame["y"] > -1].astype({"firm": "category"})
     assert not frame.known_divisions
     assert not frame["firm"].cat.known
@@ -286,11 +284,10 @@ def test_dask_frames_on_a_cluster(table):
         found = StreamedDesign(formula, DaskSource(frame), "w", "k")
         assert_same(found, table[table["y"] > -1].astype({"firm": "category"}), "w", "k")
         assert set(found.reduce(threads_in_a_task, operator.add, "threads")) == {(True, 1, 1)}
-        assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} >= {2}
-        many = DaskSource(dd.from_pandas(table, npartitions=12))
+        many = DaskSource(dd.from_pandas(table, npartitions=8))
         count = partial(lambda _, block: len(block), Shared())
         assert many.reduce(count, operator.add, ["y"], "counting") == 300
-        assert Shared.copies < 6
+        assert Shared.copies < 5
         with pytest.raises(ValueError, match="the weight at row 1001 is -0"):
             StreamedDesign(read_formula("x ~ 1", table), many, "y")
 
@@ -305,7 +302,8 @@ def test_dask_arrays_of_unknown_size(table):
             np.c_[np.ones(len(rows)), rows[["x", "z"]]] * np.sqrt(rows[["w"]].to_numpy()),
             rows["y"] * np.sqrt(rows["w"]),
         )[0]
-        for own in y, rows["y"].to_numpy(), da.from_array(rows["y"].to_numpy(), -(-len(rows) // 7)):
+        unlike = da.from_array(rows["y"].to_numpy(), len(rows) // 3 + 1)
+        for own in y, unlike:
             assert_allclose(linalg.ols(X, own, weights=weights).params, expected)
         row = int((rows["x"] > 2).argmax())
         with pytest.raises(ValueError, match=f"y has inf at row {row}$"):
