@@ -1,7 +1,7 @@
 """Formulas: parsed and checked, then coded as columns of numbers."""
 
 from olskit.formula.adapter import linear_equations, parse_formula
-from olskit.formula.coding import Encoder, learn_encoder, own_rows
+from olskit.formula.coding import MANY_LEVELS, Encoder, learn_encoder, own_rows
 from olskit.formula.document import encoder_document, encoder_from, plain_level
 from olskit.formula.expressions import LEAST_LEVEL, Expression, column
 from olskit.formula.kinds import (
@@ -27,39 +27,10 @@ from olskit.formula.values import (
 )
 
 __all__ = [
-    "LEAST_LEVEL",
-    "MISSING",
-    "Columns",
-    "Encoder",
-    "Expression",
-    "Factor",
-    "Formula",
-    "Learned",
-    "Levels",
-    "Term",
-    "as_dates",
-    "as_floats",
-    "as_shown",
-    "bare_factor",
-    "check_cells",
-    "check_is_text",
-    "column",
-    "column_of",
-    "encoder_document",
-    "encoder_from",
-    "evaluate",
-    "in_days",
-    "is_categorical",
-    "is_learned",
-    "kind_of",
-    "learn_encoder",
-    "learn_levels",
-    "linear_equations",
-    "next_to_learn",
-    "own_rows",
-    "parse_formula",
-    "plain_level",
-    "quoted",
-    "state_from",
-    "with_its_kind",
+    "LEAST_LEVEL", "MANY_LEVELS", "MISSING", "Columns", "Encoder", "Expression", "Factor",
+    "Formula", "Learned", "Levels", "Term", "as_dates", "as_floats", "as_shown", "bare_factor",
+    "check_cells", "check_is_text", "column", "column_of", "encoder_document", "encoder_from",
+    "evaluate", "in_days", "is_categorical", "is_learned", "kind_of", "learn_encoder",
+    "learn_levels", "linear_equations", "next_to_learn", "own_rows", "parse_formula", "plain_level",
+    "quoted", "state_from", "with_its_kind",
 ]  # fmt: skip
