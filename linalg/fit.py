@@ -339,15 +339,28 @@ class Fit(Estimates):
         return Fit(self.solution)
 
     def runs(self, clusters: Ints | None = None, least: int = 0) -> Iterator[Run]:
-        """The fitted rows, `least` or more at a time. What a run yields is as wide as the fit."""
-        rows, resid = self.rows, self.resid
-        step = max(RUN_CELLS // 8 // (len(self.centre) + 1), 2 * len(self.params), least, 256)
-        for start in range(0, rows.count, step):
-            own = np.arange(start, min(start + step, rows.count))
+        """The fitted rows, `least` or more at a time."""
+        rows = self.rows
+        return self.runs_of(
+            rows.X, self.resid, rows.weights, clusters, np.arange(rows.count), least
+        )
+
+    def runs_of(
+        self,
+        X: Matrix,
+        resid: Floats,
+        weights: Floats | None,
+        clusters: Ints | None,
+        labels: Any,
+        least: int = 0,
+    ) -> Iterator[Run]:
+        """Short enough to stay in cache, but long enough to repay a result as wide as the fit."""
+        step = max(RUN_CELLS // 4 // (len(self.centre) + 1), 4 * len(self.params), least)
+        for start in range(0, len(resid), step):
             run = slice(start, start + step)
-            weights = np.ones(len(own)) if rows.weights is None else rows.weights[run] * 1.0
+            own = np.ones(len(resid[run])) if weights is None else weights[run] * 1.0
             numbers = None if clusters is None else clusters[run]
-            yield Run(self.whiten(rows.X[run]), resid[run], weights, numbers, own)
+            yield Run(self.whiten(X[run]), resid[run], own, numbers, labels[run])
 
     def sweep(
         self, function: Callable[[Run], Result], merge: Callable[[Result, Result], Result]

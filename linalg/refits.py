@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from linalg.coded import is_absorbing
 from linalg.compiled import Floats, Ints, kernel
 from linalg.estimates import lengths
 from linalg.fit import Fit
@@ -29,9 +30,12 @@ def bootstrap_params(
 
     `clusters` numbers the rows' clusters from 0, and those are then drawn whole.
     """
-    whitened, picks = Whitened(fit), fit.whitened_parameters
-    rows, draws = whitened.rows, []
+    rows, draws = fit.rows, []
     units = rows.count if clusters is None else int(clusters.max()) + 1
+    if is_absorbing(rows.X):  # its normal equations would be as wide as its levels
+        each = (_draw_counts(random, 1, units)[0] for _ in range(resamples))
+        return np.array([_refit(fit, rows, _weights(rows, counts, clusters)) for counts in each])
+    whitened, picks = Whitened(fit), fit.whitened_parameters
     batch = min(8 * MOST_CELLS // units, MOST_CELLS // whitened.pairs)
     batch = min(max(batch, _LEAST_BATCH), _MOST_BATCH, max(4 * MOST_CELLS // whitened.pairs, 1))
     for done in range(0, resamples, batch):
@@ -41,14 +45,18 @@ def bootstrap_params(
         short = np.flatnonzero(lost)
         involved = np.abs(idle[short] @ picks.T) > _INVOLVED * lengths(picks)
         for n, suspects in zip(short, involved, strict=True):
-            weights = counts[n] if clusters is None else counts[n, clusters]
-            weights = weights * (1.0 if rows.weights is None else rows.weights.astype(float))
+            weights = _weights(rows, counts[n], clusters)
             unknown = _wholly_lost(rows, fit.intercept, weights, suspects, lost[n])
             if unknown is None:
                 params[n] = _refit(fit, rows, weights)
             else:
                 params[n, unknown] = np.nan
     return np.concatenate(draws)
+
+
+def _weights(rows: Rows, counts: np.ndarray, clusters: Ints | None) -> Floats:
+    by_row = counts if clusters is None else counts[clusters]
+    return by_row * (1.0 if rows.weights is None else rows.weights.astype(float))
 
 
 def _draw_counts(random: np.random.Generator, resamples: int, units: int) -> np.ndarray:
@@ -68,7 +76,7 @@ def _wholly_lost(
     present, sum_to_one = np.zeros(len(places), dtype=bool), intercept
     for start in range(0, rows.count, rows.slab_rows):
         slab = slice(start, start + rows.slab_rows)
-        X, own = np.asarray(rows.X[slab, places], float), drawn[slab]
+        X, own = np.asarray(rows.X[slab][:, places], float), drawn[slab]
         present |= own @ np.abs(X) > 0
         sum_to_one = sum_to_one and bool((X @ np.ones(len(places)) == 1)[own].all())
     absent, places = places[~present] + intercept, places[present]
@@ -77,7 +85,7 @@ def _wholly_lost(
         return np.concatenate([absent, others]) if sum_to_one else absent
     if not len(places):
         return None
-    among = quiet_ols(rows.X[np.ix_(drawn, places)], rows.y[drawn], intercept, weights[drawn])
+    among = quiet_ols(rows.X[:, places][drawn], rows.y[drawn], intercept, weights[drawn])
     if len(absent) + len(others) - among.rank != lost:
         return None
     return np.concatenate([absent, others[_undetermined(among)]])
@@ -103,6 +111,8 @@ def _undetermined(fit: Fit) -> np.ndarray:
 
 def held_out_resid(fit: Fit, folds: Sequence[Ints]) -> list[Floats]:
     """Each fold's residuals under the fit to all the other rows; NaN where that needs a refit."""
+    if is_absorbing(fit.rows.X):
+        return [np.full(len(fold), np.nan) for fold in folds]
     whitened, residuals = Whitened(fit), []
 
     def gram_of(which: Ints) -> Floats:

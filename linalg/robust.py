@@ -6,6 +6,7 @@ They take one more pass over the rows, whose runs each yield `Scores` that merge
 import copy
 import math
 import operator
+from collections.abc import Iterable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -72,12 +73,15 @@ def robust(fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> Robust:
             raise ValueError(f"there are {len(fit.resid)} rows, but groups has shape {shape}")
         labels, clusters = np.unique(groups, return_inverse=True)
         count = len(labels)
-    runs = fit.runs(clusters, max(count, 16 * len(fit.centre), len(fit.resid) // 16))
-    scores = map(partial(scores_of, cov_type=cov_type, unit=fit.unit, clusters=count), runs)
-    return with_scores(fit, cov_type, reduce(Scores.merge, scores))
+    scores = scores_of(fit.runs(clusters, count), cov_type, fit.unit, count)
+    return with_scores(fit, cov_type, scores)
 
 
-def scores_of(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:
+def scores_of(runs: Iterable[Run], cov_type: str, unit: float, clusters: int) -> Scores:
+    return reduce(Scores.merge, (_scores(run, cov_type, unit, clusters) for run in runs))
+
+
+def _scores(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:
     room, whitened = 1 - leverage_of(Q := run.Q), run.whitened
     inflation = (room > 0) / np.where(room > 0, room, 1) ** _LEVERAGE_POWER[cov_type]
     pulls = run.weights * run.resid / unit * inflation

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -12,15 +12,22 @@ import pandas as pd
 from linalg import Coded, Dummies, Matrix, blanked
 from linalg import check_cells as check_size
 from olskit.formula.kinds import as_dates, check_cells, column_of
-from olskit.formula.levels import Levels, learn_levels
+from olskit.formula.levels import Levels, learn_and_code
 from olskit.formula.terms import Factor, Formula, Term
-from olskit.formula.values import Columns, Learned, as_floats, describe_undefined, evaluate
+from olskit.formula.values import (
+    Columns,
+    Learned,
+    as_floats,
+    describe_undefined,
+    evaluate,
+    is_categorical,
+    kind_of,
+)
 from olskit.messages import Note, counted
 
-MAX_COLUMNS = 100_000  # but for those of an absorbed factor
+MAX_COLUMNS = 100_000  # beyond those of an absorbed factor, and one for each input
 MANY_LEVELS = 60  # a factor with more is big
 _MOST_BUILT = 2**26  # cells
-_KINDS = {"M": "date", "m": "duration", "i": "number", "u": "number", "f": "number"}
 
 
 class Part(NamedTuple):
@@ -35,19 +42,22 @@ Block = tuple[Part, ...]  # its columns are all products of one column from each
 
 def learn_encoder(
     formula: Formula, table: Columns, index: pd.Index, whole: Collection[Any]
-) -> "Encoder":
-    """From the fitted rows. `whole` names the columns that hold integers, if only as floats."""
+) -> tuple["Encoder", dict[Factor, np.ndarray]]:
+    """From the fitted rows. `whole` names the columns that hold integers, if only as floats.
+
+    The factors' codes in those rows come too, to spare `encode` from finding them again.
+    """
     learned: Learned = {}
-    levels, widths = {}, {}
+    levels, widths, codes = {}, {}, {}
     for factor in formula.factors:
         values = evaluate(factor, table, learned)
-        if factor.expression.kind == "C" or values.dtype.kind in "bOSUT":
+        if is_categorical(factor, values):
             is_whole = all(name in whole for name in factor.expression.columns)
-            levels[factor] = learn_levels(factor, values, index, is_whole)
+            levels[factor], codes[factor] = learn_and_code(factor, values, index, is_whole)
         else:
             widths[factor] = math.prod(values.shape[1:])
-    kinds = {name: _KINDS.get(column.dtype.kind, "text") for name, column in table.items()}
-    return Encoder(formula, kinds, learned, levels, widths)
+    kinds = {name: kind_of(column) for name, column in table.items()}
+    return Encoder(formula, kinds, learned, levels, widths), codes
 
 
 class Encoder:
@@ -154,15 +164,21 @@ class Encoder:
     def columns_of(self, terms: Sequence[Term]) -> list[int]:
         return [column for term in terms for column in self.columns[term]]
 
-    def encode(self, table: Columns, index: pd.Index, notes: list[Note] | None = None) -> Matrix:
+    def encode(
+        self,
+        table: Columns,
+        index: pd.Index,
+        notes: list[Note] | None = None,
+        known: Mapping[Factor, np.ndarray] | None = None,
+    ) -> Matrix:
         """The design matrix without its intercept, for rows that have no missing values.
 
         A row that cannot be coded is an error or, if there are `notes` to say why, all NaN.
         The matrix is a `Coded` if it has an absorbed factor, or is too large to build.
         """
-        values = {}
+        values = dict(known or {})
         all_lost = np.zeros(len(index), dtype=bool)
-        for factor in self.formula.factors:
+        for factor in (f for f in self.formula.factors if f not in values):
             lost = None if notes is None else np.zeros(len(index), dtype=bool)
             found = evaluate(factor, table, self.learned, lost)
             if factor in self.levels:
@@ -255,7 +271,9 @@ class Encoder:
         widths = {t: sum(map(self._block_width, blocks)) for t, blocks in self.blocks.items()}
         present = [term for term in self.big if term in widths]
         self.absorbed = max(present, key=widths.__getitem__, default=None)
-        if (count := sum(w for term, w in widths.items() if term != self.absorbed)) > MAX_COLUMNS:
+        if (
+            count := sum(w for term, w in widths.items() if term != self.absorbed)
+        ) > MAX_COLUMNS + len(self.kinds):
             raise ValueError(f"the formula makes {count:,} columns; the limit is {MAX_COLUMNS:,}")
         self.names: list[str] = []
         self.columns: dict[Term, range] = {}

@@ -24,8 +24,29 @@ def learn_levels(
 
     With `whole`, 2.0 is labelled 2.
     """
-    options = _options(factor)
     codes, distinct = pd.factorize(values)
+    return _learn(factor, values, codes, distinct, index, whole, counts)
+
+
+def learn_and_code(
+    factor: Factor, values: Any, index: pd.Index, whole: bool
+) -> tuple["Levels", np.ndarray]:
+    """The levels, and each value's place among them."""
+    codes, distinct = pd.factorize(values)
+    levels = _learn(factor, values, codes, distinct, index, whole, None)
+    return levels, np.r_[levels.codes(distinct), levels.codes(np.array([None]))][codes]
+
+
+def _learn(
+    factor: Factor,
+    values: Any,
+    codes: np.ndarray,
+    distinct: Any,
+    index: pd.Index,
+    whole: bool,
+    counts: np.ndarray | None,
+) -> "Levels":
+    options = _options(factor)
     counts = np.bincount(codes + 1, counts, len(distinct) + 1).astype(np.int64)  # gaps first
     found = distinct.tolist()
     if factor.expression.kind != "C" and not isinstance(values.dtype, pd.CategoricalDtype):
@@ -41,7 +62,7 @@ def learn_levels(
     levels = Levels(
         factor, [present[v] for v in order if v in present] if order else _sorted(found)
     )
-    if (unlisted := levels.codes(distinct) < 0).any():
+    if order and (unlisted := levels.codes(distinct) < 0).any():
         row = np.argmax(codes == unlisted.argmax())
         raise ValueError(levels.describe_unseen(found[codes[row]], index[row]))
     return levels

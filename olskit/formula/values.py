@@ -118,8 +118,8 @@ class _Evaluation:
             return in_days(values)
         if values.dtype.kind == "c":
             raise ValueError(f"{self.factor.name} holds {values.dtype}: convert it to real numbers")
-        try:
-            return np.asarray(values, dtype=np.float64)
+        try:  # a Series is slow to hand its array to NumPy
+            return np.asarray(getattr(values, "array", values), dtype=np.float64)
         except (TypeError, ValueError):
             flat = pd.Series(np.asarray(values, dtype=object).ravel())
             row = int(pd.to_numeric(flat, errors="coerce").isna().argmax())

@@ -25,6 +25,7 @@ from olskit.model_selection.validation import (
 from olskit.models import (
     BASELINE,
     LogScale,
+    Results,
     SelectiveTests,
     fit_design,
     html_notes,
@@ -90,7 +91,7 @@ class Selection:
         terms = search.terms_of(self._chosen)
         self.size, self.terms = len(terms), [term.name for term in terms]
         design = search.design.with_terms(terms)
-        self.model = fit_design(design, settings.cov_type, settings.clusters)
+        self.model = self._fit(design)
         size = self.size if self._by_size else None
         infer = partial(
             selection.Inference,
@@ -99,7 +100,7 @@ class Selection:
             size_from_data=self._by_size,
             drawn_from=settings.tried,
         )
-        searched = search.design, search.columns_of(self._chosen)
+        searched = search.design.encoder, search.columns_of(self._chosen)
         self.model.selective = SelectiveTests(self.model.fit, design, *searched, infer)
         self.notes = self.model.notes + self.notes + [Note(self.verdict)] * found.stopped
         self.formula = self.model.formula
@@ -224,6 +225,9 @@ class Selection:
         return table[
             ["rsquared", self._column, *["gap"] * bool((table["gap"] > 0).any()), "", "change"]
         ]
+
+    def _fit(self, design: Any) -> Results:
+        return fit_design(design, self._settings.cov_type, self._settings.clusters)
 
     @property
     def _scored(self) -> np.ndarray:

@@ -1,13 +1,25 @@
 """`select`: choose among the terms of a formula."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
+
+import pandas as pd
 
 from olskit.messages import Note, show
 from olskit.model_selection.folds import fold_column
 from olskit.model_selection.result import Selection, Settings, check_criterion
 from olskit.model_selection.term_search import TermSearch
-from olskit.models import Design, as_frame, clustered, read_formula, snapshot
+from olskit.models import (
+    Design,
+    StreamedDesign,
+    clustered,
+    fit_streamed,
+    groups_in,
+    notes_on,
+    open_data,
+    read_formula,
+    snapshot,
+)
 from selection import check_count
 
 
@@ -31,6 +43,7 @@ def select(
 ) -> Selection:
     """Choose among a formula's terms. A factor enters whole, and counts as one term.
 
+    data: a DataFrame, a file's path or a Dask DataFrame.
     method: "exact", "forward", "backward" or "stepwise".
     criterion: "aic", "aicc", "bic", "cp", "rsquared_adj", or "cv" to repeat the search in `folds`.
     keep: terms that must be in.
@@ -38,11 +51,16 @@ def select(
     cov_type, cov_kwds: robust or clustered errors for the chosen model, as in `fit`.
     progress: whether to show a bar; by default, only on a terminal.
     """
-    data, criterion = snapshot(as_frame(data)), check_criterion(criterion)
-    reserved = weights, fold_column(folds)
-    design = Design(read_formula(formula, data, *reserved), data, weights)
-    design, clusters = clustered(design, data, weights, cov_kwds)
-    rows, notes = len(design.y), []
+    criterion, clusters, kind = check_criterion(criterion), None, Selection
+    data, read = open_data(data, progress, whole=criterion == "cv")
+    parsed = read_formula(formula, data, weights, fold_column(folds))
+    design: Any
+    if isinstance(data, pd.DataFrame):
+        data = snapshot(data)
+        design, clusters = clustered(Design(parsed, data, weights), data, weights, cov_kwds)
+    else:
+        design, kind = StreamedDesign(parsed, data, weights, groups_in(cov_kwds)), StreamedSelection
+    rows, notes = design.nobs, notes_on(parsed, read, weights)
     check_count("min_size", min_size, 0)
     if max_size is not None:
         check_count("max_size", max_size, min_size)
@@ -56,6 +74,18 @@ def select(
         )
     search = TermSearch(design, method, min_size, max_size, keep, hierarchy)
     settings = Settings(criterion, folds, seed, time_limit, progress, cov_type, clusters)
-    chosen = Selection(search, data, settings, notes)
+    chosen = kind(search, data, settings, notes)
     show(chosen.notes)
     return chosen
+
+
+class StreamedSelection(Selection):
+    """On rows that are read in blocks, and so cannot be drawn again."""
+
+    def stability(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise ValueError("repeating a search needs all the rows at once: select on a DataFrame")
+
+    make_folds = cross_validate = stability
+
+    def _fit(self, design: Any) -> Any:
+        return fit_streamed(design, self._settings.cov_type)

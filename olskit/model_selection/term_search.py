@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 import selection
 from olskit.formula import Term
-from olskit.models import Design
+from olskit.models import StreamedDesign, check_width
 
 Search = Callable[..., selection.SearchResult]
 _MOST_LEVELS = 2000  # of a factor that the search may leave out
@@ -59,9 +60,11 @@ class Budget:
 
 
 class TermSearch:
+    """`design` is a `Design` or, if all its rows are to be searched, a `StreamedDesign`."""
+
     def __init__(
         self,
-        design: Design,
+        design: Any,
         method: str,
         min_size: int,
         max_size: int | None,
@@ -84,7 +87,7 @@ class TermSearch:
         encoder = design.encoder.standalone(hierarchy).absorbing([t for t in big if t in kept])
         self.design = design = design.recoded(encoder)
         self.method, self.terms = method, list(encoder.columns)
-        terms = self.terms
+        terms, self._places = self.terms, {term: j for j, term in enumerate(formula.terms)}
         # To the search, an absorbed factor is one column.
         own = [c[:1] if term == encoder.absorbed else c for term, c in encoder.columns.items()]
         self._design_columns = [column for columns in own for column in columns]
@@ -120,7 +123,7 @@ class TermSearch:
         progress: Callable[[selection.Progress], object] | None = None,
     ) -> selection.SearchResult:
         """Search some rows, or all, in one of the `searches` equal shares of the time left."""
-        design, chosen = self.design, slice(None) if rows is None else rows
+        X, y, weights = self._data if rows is None else self._rows(rows)
         spent = [0.0]  # by the search's own clock, which leaves out compiling
 
         def report(state: selection.Progress) -> None:
@@ -129,9 +132,9 @@ class TermSearch:
                 progress(state)
 
         found = METHODS[self.method](
-            design.X[chosen],
-            design.y[chosen],
-            weights=None if design.weights is None else design.weights[chosen],
+            X,
+            y,
+            weights=weights,
             criterion=criterion,
             by_size=by_size,
             start=start and self._columns_of(self.terms_of(start)),
@@ -144,6 +147,21 @@ class TermSearch:
             raise KeyboardInterrupt  # half a set of folds or resamples is of no use
         return found
 
+    @cached_property
+    def _data(self) -> tuple[Any, Any, Any]:
+        if not isinstance(self.design, StreamedDesign):
+            return self._rows(slice(None))
+        check_width(self.design.encoder)
+        return self.design.factors([self.design.intercept])[0], None, None
+
+    def _rows(self, rows: np.ndarray | slice) -> tuple[Any, Any, Any]:
+        design = self.design
+        return (
+            design.X[rows],
+            design.y[rows],
+            None if design.weights is None else design.weights[rows],
+        )
+
     def columns_of(self, subset: selection.Subset) -> list[int]:
         """Its places in the design's X."""
         return [self._design_columns[column] for column in subset.columns]
@@ -153,5 +171,5 @@ class TermSearch:
 
     def terms_of(self, subset: selection.Subset) -> list[Term]:
         """In the order written."""
-        chosen = {self.terms[group] for group in subset.groups}  # type: ignore[call-overload]
-        return [term for term in self.design.formula.terms if term in chosen]
+        chosen = [self.terms[group] for group in subset.groups]  # type: ignore[call-overload]
+        return sorted(chosen, key=self._places.__getitem__)

@@ -10,19 +10,28 @@ from olskit.models.fitted import BASELINE, FittedModel, error_table
 from olskit.models.inputs import Input, as_numbers, finite_numbers
 from olskit.models.log_response import LogScale, log_scale
 from olskit.models.model import OLS, WLS, add_constant, clustered, groups_in, ols, wls
+from olskit.models.opening import notes_on, open_data
 from olskit.models.results import Results, fit_design
 from olskit.models.saving import load
 from olskit.models.selective import SelectiveTests
-from olskit.models.sources import DaskSource, FileSource, Source
-from olskit.models.streamed_design import Block, StreamedDesign
+from olskit.models.solved import Solved, check_width
+from olskit.models.streaming import (
+    Block,
+    DaskSource,
+    FileSource,
+    Source,
+    StreamedDesign,
+    fit_streamed,
+)
 from olskit.models.tables import as_frame, per_row, snapshot
 from olskit.models.text import html_notes, html_table, text_notes, text_table
 
 __all__ = [
     "BASELINE", "OLS", "WLS", "Block", "Check", "DaskSource", "Design", "FileSource", "FittedModel",
-    "Input", "LogScale", "Policy", "RankWarning", "Results", "SelectiveTests", "Source",
-    "StreamedDesign", "add_constant", "anova_lm", "as_frame", "as_numbers", "clustered", "compare",
-    "error_table", "finite_numbers", "fit_design", "groups_in", "html_notes", "html_table", "load",
-    "log_scale", "ols", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
-    "variance_inflation_factor", "wls",
+    "Input", "LogScale", "Policy", "RankWarning", "Results", "SelectiveTests", "Solved", "Source",
+    "StreamedDesign", "add_constant", "anova_lm", "as_frame", "as_numbers", "check_width",
+    "clustered", "compare", "error_table", "finite_numbers", "fit_design", "fit_streamed",
+    "groups_in", "html_notes", "html_table", "load", "log_scale", "notes_on", "ols", "open_data",
+    "per_row", "read_formula", "snapshot", "text_notes", "text_table", "variance_inflation_factor",
+    "wls",
 ]  # fmt: skip

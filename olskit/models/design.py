@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import linalg
 from olskit.formula import (
     Encoder,
     Formula,
@@ -22,10 +23,10 @@ from olskit.models.losses import usable_rows
 from olskit.models.tables import checked_weights, per_row
 
 
-def read_formula(text: str, data: pd.DataFrame, *reserved: Any) -> Formula:
-    """`reserved` may name columns, such as the weights, that `.` leaves out."""
+def read_formula(text: str, data: Any, *reserved: Any) -> Formula:
+    """On a table or a source. `.` leaves out the `reserved` columns, such as the weights."""
     names = [find_column(name, data.columns) for name in reserved if isinstance(name, str)]
-    return parse_formula(text, list(data.columns.unique()), names)
+    return parse_formula(text, data.columns.unique().tolist(), names)
 
 
 class Design:
@@ -47,8 +48,9 @@ class Design:
             weights = checked_weights(per_row(weights, data, "weights"))
         used, losses = usable_rows(formula, columns, weights, also or {})
         self.notes = losses.notes()
-        self.positions = np.flatnonzero(used)
-        self.index, self.dropped = data.index[used], data.index[~used]
+        self.nobs, self.positions = losses.used, np.flatnonzero(used)
+        self.index = data.index[used] if losses.left_out else data.index
+        self.dropped = data.index[~used]
         self.weights = None if weights is None else weights.to_numpy()[used]
         self.table, labels = (
             {name: own_rows(c, used) for name, c in columns.items()},
@@ -60,8 +62,8 @@ class Design:
         whole = {
             n for n, c in columns.items() if c.dtype.kind in "iu" or (not used.all() and c.hasnans)
         }
-        self.encoder = learn_encoder(formula, self.table, self.index, whole)
-        self.X = self.encoder.encode(self.table, self.index)
+        self.encoder, values = learn_encoder(formula, self.table, self.index, whole)
+        self.X = self.encoder.encode(self.table, self.index, known=values)
         self.y = self.encoder.response(self.table)
         self.notes += many_levels(self.encoder, len(self.y))
 
@@ -80,11 +82,17 @@ class Design:
     def recoded(self, encoder: Encoder) -> "Design":
         design, own = copy.copy(self), self.encoder
         design.encoder = encoder
-        if encoder.learned is not own.learned or not encoder.blocks.items() <= own.blocks.items():
+        is_part = encoder.learned is own.learned and encoder.blocks.items() <= own.blocks.items()
+        if not is_part or encoder.absorbed != own.absorbed:
             design.X = encoder.encode(self.table, self.index)
         elif list(encoder.blocks) != list(own.blocks):
             design.X = self.X[:, own.columns_of(list(encoder.blocks))]
         return design
+
+    def products(self, fit: linalg.Fit, other: Encoder, columns: list[int]) -> np.ndarray:
+        """The fit's coordinates of its intercept, and of some columns in another coding."""
+        X = np.asarray(other.encode(self.table, self.index)[:, columns])
+        return fit.products_with(np.column_stack([np.ones((len(X), int(self.intercept))), X]))
 
 
 def many_levels(encoder: Encoder, rows: int) -> list[Note]:

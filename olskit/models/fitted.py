@@ -41,9 +41,9 @@ def _statistic(name: str) -> Any:
     return property(lambda self: self._statistic(name), doc=f"`linalg.Fit.{name}`")
 
 
-def _needs_rows(name: str) -> Any:
-    def refuse(self: object) -> None:
-        raise AttributeError(f"{name} needs the fitted rows, which a saved model does not hold")
+def needs_rows(name: str) -> Any:
+    def refuse(self: Any) -> None:
+        raise AttributeError(f"{name} needs the fitted rows, which {self._why_no_rows}")
 
     return property(refuse)
 
@@ -65,6 +65,7 @@ class FittedModel:
     positional: list[Any] | None  # for `OLS`: the columns of an array, in order
     selective: Selective | None = None
     policy = Policy()
+    _why_no_rows = "a saved model does not hold"
     _statistics: dict[str, Any]
     _absorbed_test: linalg.FTest
 
@@ -76,9 +77,9 @@ class FittedModel:
     )
     fvalue, f_pvalue = map(_statistic, ("fvalue", "f_pvalue"))
     llf, aic, aicc, bic = map(_statistic, ("llf", "aic", "aicc", "bic"))
-    resid, fittedvalues, plot, vif = map(_needs_rows, ("resid", "fittedvalues", "plot", "vif"))
+    resid, fittedvalues, plot, vif = map(needs_rows, ("resid", "fittedvalues", "plot", "vif"))
     gvif, get_influence, check_assumptions = map(
-        _needs_rows, ("gvif", "get_influence", "check_assumptions")
+        needs_rows, ("gvif", "get_influence", "check_assumptions")
     )
 
     def __init__(self, **fields: Any) -> None:
@@ -450,7 +451,7 @@ class FittedModel:
         names, inputs = self.positional, self.encoder.formula.inputs
         if exog is None:
             raise ValueError(
-                f"a saved model has no rows of its own: give it some, with {listing(inputs)}"
+                f"this model has no rows of its own: give it some, with {listing(inputs)}"
             )
         if isinstance(exog, pd.Series) and [exog.name] == inputs:
             exog = exog.to_frame()

@@ -17,12 +17,14 @@ class LogScale(NamedTuple):
     rate: float
     offset: float
 
-    def smearing(self, resid: np.ndarray, weights: np.ndarray | None) -> float:
+    def smearing(self, resid: np.ndarray, weights: np.ndarray | None, median: float = 0.0) -> float:
         """Duan's (1983) factor, by which the mean exceeds the exponential of the mean log.
 
-        With weights, it is that of a row of the median weight.
+        With weights, it is that of a row of the median weight: by default, these rows'.
         """
-        alike = resid if weights is None else resid * np.sqrt(weights / np.median(weights))
+        alike = (
+            resid if weights is None else resid * np.sqrt(weights / (median or np.median(weights)))
+        )
         return float(np.mean(np.exp(self.rate * alike)))
 
     @staticmethod

@@ -1,7 +1,7 @@
 """Models, before they are fitted."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,20 +9,26 @@ import pandas as pd
 from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of
 from olskit.messages import show
 from olskit.models.design import Design, read_formula
+from olskit.models.opening import notes_on, open_data
 from olskit.models.results import Results, fit_design
-from olskit.models.tables import as_frame, per_row, snapshot
+from olskit.models.solved import sandwich_type
+from olskit.models.streaming import Source, StreamedDesign, StreamedResults, fit_streamed
+from olskit.models.tables import per_row, snapshot
 
 
 def ols(
     formula: str, data: Any, weights: Any = None, subset: Any = None, missing: str = "drop"
-) -> "Model":
-    """A linear model of `data`, a DataFrame. Call `.fit()` on it.
+) -> Any:
+    """A linear model of a DataFrame, a file's path or a Dask DataFrame. Call `.fit()` on it.
 
     `weights` is a column's name or a value for each row; `subset` a mask or labels of rows.
     `missing="raise"` refuses rows with missing values, instead of leaving them out.
     """
-    data = as_frame(data)
+    data, notes = open_data(data, whole=subset is not None)
     parsed = read_formula(formula, data, weights)
+    if not isinstance(data, pd.DataFrame):
+        return StreamedModel(parsed, data, weights, missing)
+    show(notes_on(parsed, notes, weights))
     if subset is not None:
         by_row = not isinstance(weights, str | None)
         weights = per_row(weights, data, "weights") if by_row else weights
@@ -40,6 +46,11 @@ class Model:
     def __init__(
         self, formula: Formula, data: pd.DataFrame, weights: Any = None, missing: str = "drop"
     ) -> None:
+        if len(formula.terms) > len(data) > 0:  # before the work of coding them
+            raise ValueError(
+                f"{len(data):,} rows are too few to estimate {len(formula.terms):,} terms: "
+                "choose among them with select or discover"
+            )
         if missing != "drop" and (gaps := data[formula.columns].isna().stack()).any():
             row, name = gaps.index[gaps.argmax()][0], gaps.index[gaps.argmax()][-1]
             raise ValueError(f"{name} is missing at row {row}")
@@ -62,6 +73,30 @@ class Model:
 
     def _naming(self, design: Design) -> dict[str, Any]:
         return {}
+
+
+class StreamedModel(NamedTuple):
+    """Nothing is read until `fit`, since the clusters have a say in which rows are used."""
+
+    formula: Formula
+    source: Source
+    weights: Any
+    missing: str
+
+    def fit(
+        self,
+        cov_type: str = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool = True,
+        method: str = "qr",
+    ) -> StreamedResults:
+        sandwich_type(cov_type, (groups := groups_in(cov_kwds)) is not None)
+        design = StreamedDesign(self.formula, self.source, self.weights, groups)
+        if self.missing != "drop" and (gaps := design.losses.labels):
+            raise ValueError(f"a value is missing at row {gaps[0]}")
+        results = fit_streamed(design, cov_type, use_t, method)
+        show(results.notes)
+        return results
 
 
 def groups_in(cov_kwds: Mapping[str, Any] | None) -> Any:

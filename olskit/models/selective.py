@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 import linalg
 import selection
-from olskit.formula import Term
+from olskit.formula import Encoder, Term
 from olskit.messages import listing
-from olskit.models.design import Design
 
 _CLEARLY_UNEQUAL = 2.5  # standard deviations of evidence
 
@@ -32,8 +32,8 @@ class SelectiveTests(Selective):
     def __init__(
         self,
         fit: linalg.Fit,
-        design: Design,
-        searched: Design,
+        design: Any,
+        searched: Encoder,
         columns: list[int],
         infer: Callable[[], selection.Inference],
     ) -> None:
@@ -150,9 +150,9 @@ class SelectiveTests(Selective):
     @cached_property
     def _contrasts(self) -> np.ndarray:
         """What turns a whitened combination into one of the search's own coefficients."""
-        own, searched = self._design.encoder, self._searched.encoder
+        own, searched = self._design.encoder, self._searched
         if not own.blocks.items() <= searched.blocks.items():
-            return self._searched.products_with(self._fit, self._columns)
+            return self._design.products(self._fit, searched, self._columns)
         places = {j: place for place, j in enumerate(searched.columns_of(list(own.columns)))}
         return self._fit.coordinates_of([places[j] for j in self._columns])
 

@@ -27,6 +27,7 @@ from olskit.report.pictures import effect_curves, effects_chart, height_for, new
 MAX_COEFFICIENTS = 1000
 _MIN_ROWS = 5
 _MOST_CURVES = 24
+_MOST_DESCRIBED = MAX_COEFFICIENTS + 1  # columns, of which those in the model come first
 _PAGES = Environment(
     loader=PackageLoader("olskit.report", "."),
     autoescape=True,
@@ -109,7 +110,8 @@ def _describe(
             if np.array_equal(pd.factorize(column)[0], model.clusters):
                 fates[name] = f"{fates.get(name, '')} It tells the clusters apart.".lstrip()
     order = {name: place for place, name in enumerate(fates)}
-    for name, column in sorted(data.items(), key=lambda item: order.get(item[0], len(order))):
+    places = np.argsort([order.get(name, len(order)) for name in data], kind="stable")
+    for name, column in data.iloc[:, places[:_MOST_DESCRIBED]].items():
         values = column.iloc[model.design.positions].dropna()
         if values.empty:
             typical = spread = "–"
@@ -145,6 +147,7 @@ def _describe(
     histogram = picture(plots.histogram(model.outcomes, name=model.outcome, ax=new_axes()))
     return {
         "rows": len(data),
+        "width": data.shape[1],
         "columns": columns,
         "histogram": histogram,
         "by_line": data.index.name == "line",

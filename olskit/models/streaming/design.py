@@ -1,6 +1,7 @@
 """A formula applied to a table that is never in memory at once."""
 
 import copy
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from olskit.formula import Encoder, Formula, Term, kind_of
+import linalg
+from olskit.formula import Columns, Encoder, Formula, Term, kind_of
 from olskit.messages import Note, find_column
-from olskit.models.block_reader import BlockReader, Numbering
 from olskit.models.design import many_levels
-from olskit.models.findings import Findings
 from olskit.models.inputs import Input, bare_column, finite_numbers, inputs_from
-from olskit.models.lessons import Lessons
+from olskit.models.losses import Losses
 from olskit.models.sketches import COARSE, FINE, Brackets, Pile, Sketch, Tally
-from olskit.models.sources import Merge, Result, Source
+from olskit.models.streaming.block_reader import BlockReader, Numbering
+from olskit.models.streaming.findings import Findings
+from olskit.models.streaming.lessons import Lessons
+from olskit.models.streaming.sources import Merge, Result, Source
 
 _CHANGED = "the data changed between one pass over their rows and the next"
 
@@ -29,13 +32,16 @@ class Block(NamedTuple):
     weights: np.ndarray | None
     clusters: np.ndarray | None  # numbered from 0 in the order that they appear in the whole table
     index: pd.Index
+    table: Columns
 
 
 class StreamedDesign:
     """What `Design` learns, from a pass over the blocks and any more that transforms need.
 
-    `weights` and `clusters` name columns. The source's own notes are not among `notes`.
+    `weights` and `clusters` name columns.
     """
+
+    notes: list[Note]
 
     def __init__(
         self, formula: Formula, source: Source, weights: Any = None, clusters: Any = None
@@ -46,8 +52,8 @@ class StreamedDesign:
         )
         lessons = Lessons(formula)
         self._survey = survey = self._settled_survey(lessons)
-        self.left_out: int = survey["losses"].left_out
-        self.nobs: int = survey["losses"].used
+        self.losses: Losses = survey["losses"]
+        self.left_out, self.nobs = self.losses.left_out, self.losses.used
         # A column of integers turns into floats as soon as one value is missing.
         whole = set(formula.columns) - survey["not integers"]
         whole |= survey["with gaps"] if self.left_out else set()
@@ -59,7 +65,7 @@ class StreamedDesign:
             self._check_rows(found["losses"].used)
             lessons.absorb(found["lessons"], sample, self._tally, whole)
         self.encoder = lessons.encoder(sample)
-        self.notes += many_levels(self.encoder, self.nobs)
+        self.notes = source.notes + self.notes + many_levels(self.encoder, self.nobs)
         self._clusters = None if clusters is None else Numbering(survey["clusters"].values)
         self.cluster_count = 0 if self._clusters is None else len(self._clusters.values)
         survey.pop("clusters", None)
@@ -113,11 +119,20 @@ class StreamedDesign:
             self._survey["weights"] = done.weights
         return done.result
 
+    def factors(self, intercepts: list[bool]) -> list[Any]:
+        """In one pass, the factor of the rows with an intercept, without one, or both."""
+        return self.reduce(partial(_factors, intercepts), _merge_factors, "fitting")
+
+    def products(self, fit: linalg.Fit, other: Encoder, columns: list[int]) -> np.ndarray:
+        """As `Design.products`."""
+        of_block = partial(_products, fit.without_rows(), other, columns)
+        return self.reduce(of_block, operator.add, "recoding")
+
     def _settled_survey(self, lessons: Lessons) -> Findings:
         """The first pass. It is repeated if a column, seen whole, is not what its blocks were."""
         ask = partial(self._ask, partial(_survey, self._reader, lessons), "surveying")
         survey, is_stale = ask(), False
-        self.notes: list[Note] = survey["losses"].notes()
+        self.notes = survey["losses"].notes()
         for name in self._reader.formula.columns:
             kinds = survey["kinds", name]
             self.notes += survey["notes", name]
@@ -188,6 +203,20 @@ def _study(reader: BlockReader, lessons: Lessons, block: pd.DataFrame) -> Findin
     return found
 
 
+def _factors(intercepts: list[bool], block: Block) -> list[Any]:
+    return [linalg.factorize(block.X, block.y, each, block.weights) for each in intercepts]
+
+
+def _merge_factors(first: list[Any], later: list[Any]) -> list[Any]:
+    return [a.merge(b) for a, b in zip(first, later, strict=True)]
+
+
+def _products(fit: linalg.Fit, other: Encoder, columns: list[int], block: Block) -> np.ndarray:
+    X = np.asarray(other.encode(block.table, block.index)[:, columns])
+    X = np.column_stack([np.ones((len(X), int(fit.intercept))), X])
+    return ((X.T * (1.0 if block.weights is None else block.weights)) @ fit.whiten(block.X)).T
+
+
 class _Done(NamedTuple):
     rows: int = 0
     result: Any = None
@@ -211,7 +240,7 @@ def _apply(
         raise ValueError(f"{_CHANGED}: row {index[clusters.argmin()]} is in a new cluster")
     X, y = encoder.encode(table, index), encoder.response(table)
     near = None if median is None or weights is None else Pile(median.sketch(weights))
-    return _Done(len(index), function(Block(X, y, weights, clusters, index)), near)
+    return _Done(len(index), function(Block(X, y, weights, clusters, index, table)), near)
 
 
 def _merge(merge: Merge[Any], first: _Done, later: _Done) -> _Done:

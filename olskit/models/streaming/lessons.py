@@ -24,10 +24,10 @@ from olskit.formula import (
     next_to_learn,
     state_from,
 )
-from olskit.models.findings import Findings
 from olskit.models.inputs import bare_column
-from olskit.models.recurrence import Recurrence
 from olskit.models.sketches import FINE, Brackets, Pile, Sketch, Tally
+from olskit.models.streaming.findings import Findings
+from olskit.models.streaming.recurrence import Recurrence
 
 
 class Lessons:

@@ -1,0 +1,113 @@
+"""Fitting a `StreamedDesign`: one pass for the factor, and one for what needs the residuals."""
+
+import copy
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import linalg
+from olskit.models.document import Facts
+from olskit.models.fitted import needs_rows
+from olskit.models.log_response import LogScale, log_scale
+from olskit.models.solved import Solved, check_width, described, sandwich_type
+from olskit.models.streaming.design import Block, StreamedDesign
+from olskit.models.streaming.sources import Merge, Result
+
+
+class StreamedResults(Solved):
+    """All that a saved model has, with tests of terms, ANOVA and VIFs."""
+
+    _why_no_rows = "a fit in blocks does not hold: fit a DataFrame, such as a sample of the rows"
+    model, dropped = map(needs_rows, ("model", "dropped"))
+
+
+def fit_streamed(
+    design: StreamedDesign, cov_type: str = "nonrobust", use_t: bool = True, method: str = "qr"
+) -> StreamedResults:
+    check_width(design.encoder)
+    robust_type = sandwich_type(cov_type, design.cluster_count > 0)
+    if method != "qr":
+        raise ValueError(f"data that are read in blocks take method='qr', not {method!r}")
+    factors = design.factors(sorted({design.intercept, True}))
+    fit, with_ones = linalg.fit_factor(factors[0]), linalg.quiet_fit(factors[-1])
+    fit.centre_if_constant_is_spanned(with_ones)
+    scale, typical = log_scale(design.formula.response), design.typical_weight
+    examiner = _Examiner(copy.copy(fit), scale, typical, robust_type, design.cluster_count)
+    found = design.reduce(examiner.examine, _Examined.merge, "residuals")
+    fit.sweep = partial(_sweep, design, copy.copy(fit))  # type: ignore[method-assign]
+    pinned: list[Any] = []
+    if robust_type and found.scores:
+        fit, pinned = linalg.with_scores(fit, robust_type, found.scores)
+    mass, response, outcome, smearing = found.totals.tolist()
+    highest, negated_lowest, leverage = found.largest.tolist()
+    return StreamedResults(
+        **described(design.encoder, fit, design.notes, pinned, use_t),
+        inputs=design.inputs,
+        facts=Facts(response / mass, outcome / mass, -negated_lowest, highest, leverage),
+        smearing=smearing / design.nobs if scale else 1.0,
+        typical_weight=typical,
+        weights_column=design.weights_column,
+        positional=None,
+        left_out=design.left_out,
+        _with_intercept=with_ones,
+        _residual_sums=found.sums,
+    )
+
+
+def _sweep(
+    design: StreamedDesign,
+    fit: linalg.Fit,
+    function: Callable[[linalg.Run], Result],
+    merge: Merge[Result],
+) -> Result:
+    return design.reduce(partial(_over_runs, fit, function, merge), merge, "residuals")
+
+
+def _over_runs(
+    fit: linalg.Fit, function: Callable[[linalg.Run], Result], merge: Merge[Result], block: Block
+) -> Result:
+    resid = block.y - fit.predict(block.X)
+    return reduce(
+        merge, map(function, fit.runs_of(block.X, resid, block.weights, None, block.index))
+    )
+
+
+class _Examined(NamedTuple):
+    sums: linalg.ResidualSums
+    totals: np.ndarray  # of the weights, the weighted responses and outcomes, and the smearing
+    largest: np.ndarray  # outcome, negated outcome, and leverage
+    scores: linalg.Scores | None
+
+    def merge(self, later: "_Examined") -> "_Examined":
+        return _Examined(
+            self.sums.merge(later.sums),
+            self.totals + later.totals,
+            np.maximum(self.largest, later.largest),
+            self.scores and later.scores and self.scores.merge(later.scores),
+        )
+
+
+class _Examiner(NamedTuple):
+    fit: linalg.Fit
+    scale: LogScale | None
+    typical_weight: float
+    cov_type: str | None
+    clusters: int
+
+    def examine(self, block: Block) -> _Examined:
+        fit, scale, y = self.fit, self.scale, block.y
+        weights = np.ones(len(y)) if block.weights is None else block.weights
+        resid, outcomes = y - fit.predict(block.X), scale.back(y) if scale else y
+        smearing = scale.smearing(resid, weights, self.typical_weight) * len(y) if scale else 0.0
+        scores = None
+        if self.cov_type:
+            runs = fit.runs_of(block.X, resid, weights, block.clusters, block.index, self.clusters)
+            scores = linalg.scores_of(runs, self.cov_type, fit.unit, self.clusters)
+        return _Examined(
+            linalg.ResidualSums.of(resid * np.sqrt(weights) / fit.unit),
+            np.array([weights.sum(), weights @ y, weights @ outcomes, smearing]),
+            np.array([outcomes.max(), -outcomes.min(), fit.leverage_at(block.X).max()]),
+            scores,
+        )
