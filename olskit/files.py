@@ -3,24 +3,54 @@
 import os
 import secrets
 import shutil
+import tempfile
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 
-def write_whole(path: Path, text: str, encoding: str = "utf-8") -> None:
-    """The file has all of the text, or else is as it was. It keeps its permissions."""
+def write_whole(
+    path: Path, text: str | Iterable[str], encoding: str = "utf-8", with_mark: bool = False
+) -> None:
+    """The file has all of the text, or else is as it was. It keeps its permissions.
+
+    The text may come in parts. `with_mark` puts a byte-order mark before any that is not ASCII.
+    """
     check_writable(path)
+    parts = iter([text] if isinstance(text, str) else text)
+    first = next(parts, "")  # no file is made until there is something to write
     target = path.resolve()
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         partial.touch(0o600 if target.exists() else 0o666, exist_ok=False)
-        partial.write_text(text, encoding=encoding)
+        with partial.open("w+", encoding=encoding) as file:
+            for part in chain([first], parts):
+                if with_mark and not part.isascii():
+                    file.flush()
+                    _prepend("\ufeff".encode(encoding), file.buffer, target.parent)
+                    with_mark = False
+                file.write(part)
         if target.exists():
             shutil.copymode(target, partial)
         os.replace(partial, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        is_own = error.filename in (None, str(partial))  # the parts may come from another file
+        raise OSError(
+            error.errno, error.strerror, str(path) if is_own else error.filename
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _prepend(start: bytes, file: Any, folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder) as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        file.seek(0)
+        file.write(start)
+        copy.seek(0)
+        shutil.copyfileobj(copy, file)
 
 
 def check_writable(path: Path) -> None:

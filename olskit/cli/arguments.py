@@ -29,6 +29,13 @@ def read_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
+    """For `read_table`, but without `text`."""
+    names = ("missing", "header", "decimal", "sheet", "totals", "encoding", "dayfirst")
+    sep = "\t" if options.sep in ("tab", r"\t") else options.sep
+    return {name: getattr(options, name) for name in names} | {"sep": sep}
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="olskit",

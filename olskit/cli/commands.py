@@ -2,19 +2,21 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from olskit.cli import output
+from olskit.cli.arguments import reading_options
+from olskit.cli.predicting import predictions
 from olskit.cli.terminal import was_interrupted
 from olskit.files import check_writable, write_whole
-from olskit.messages import Note, at_most, counted, find_column, folded, show
+from olskit.messages import Note, at_most, find_column, folded, show
 from olskit.model_selection import Selection, discover, select
-from olskit.models import FittedModel, Results, load, ols, read_formula, text_table
-from olskit.reading import CODES_HINT, MISSING, read_with_notes
+from olskit.models import FittedModel, Results, load, ols, read_formula
+from olskit.reading import read_with_notes
 
 _STATISTICS = (
     "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type "
@@ -22,7 +24,6 @@ _STATISTICS = (
 )
 _BINARY = (".xlsx", ".xls", ".pdf", ".docx", ".png")
 _MOST_FILE_NOTES = 4  # with --target, which uses every column
-_IDLE_COLUMNS = 2  # that a printed table repeats, though the model does not use them
 
 
 class Answer(NamedTuple):
@@ -37,29 +38,31 @@ class Answer(NamedTuple):
 
 def run(options: Namespace) -> None:
     destination, saved = _destinations(options)
-    answer = {"fit": _fit, "select": _select, "predict": _predict, "report": _report}[
-        options.command
-    ](options)
     form = getattr(options, "format", None) or (
         destination.suffix[1:].lower() if destination else ""
     )
-    if form == "csv":
-        text = output.as_csv(answer.table)
+    parts = (
+        _predict(options, form) if options.command == "predict" else _answer(options, form, saved)
+    )
+    if destination:
+        # Without a byte-order mark, Excel takes UTF-8 for Windows-1252.
+        write_whole(destination, parts, with_mark=form == "csv")
     else:
-        text = output.as_json(answer.document) if form == "json" else answer.text() + "\n"
-    if destination is None:
-        sys.stdout.write(text)  # the best so far, if a search was interrupted
-    if answer.interrupted or was_interrupted():
+        sys.stdout.writelines(parts)
+    for path in filter(None, (saved, destination)):
+        print(f"olskit: wrote {path}", file=sys.stderr)
+
+
+def _answer(options: Namespace, form: str, saved: Path | None) -> Iterator[str]:
+    answer = {"fit": _fit, "select": _select, "report": _report}[options.command](options)
+    if form == "csv":
+        yield output.as_csv(answer.table)
+    else:
+        yield output.as_json(answer.document) if form == "json" else answer.text() + "\n"
+    if answer.interrupted or was_interrupted():  # the best so far is printed, but goes to no file
         raise KeyboardInterrupt
     if saved:
         answer.model.save(saved)
-    if destination:
-        # Without a byte-order mark, Excel takes UTF-8 for Windows-1252.
-        write_whole(
-            destination, text, "utf-8-sig" if form == "csv" and not text.isascii() else "utf-8"
-        )
-    for path in filter(None, (saved, destination)):
-        print(f"olskit: wrote {path}", file=sys.stderr)
 
 
 def _destinations(options: Namespace) -> tuple[Path | None, Path | None]:
@@ -87,21 +90,8 @@ def _destinations(options: Namespace) -> tuple[Path | None, Path | None]:
     return destination, saved
 
 
-def _read(
-    options: Namespace, path: str, text: Iterable[str], is_new: bool = False
-) -> tuple[pd.DataFrame, list[Note]]:
-    table, notes, lines = read_with_notes(
-        path,
-        missing=options.missing,
-        text=text,
-        header=options.header,
-        sep="\t" if options.sep in ("tab", r"\t") else options.sep,
-        decimal=options.decimal,
-        sheet=options.sheet if not (is_new and options.formula) else None,
-        totals="keep" if is_new else options.totals,
-        encoding=options.encoding,
-        dayfirst=options.dayfirst,
-    )
+def _read(options: Namespace, path: str, text: Iterable[str]) -> tuple[pd.DataFrame, list[Note]]:
+    table, notes, lines = read_with_notes(path, text=text, **reading_options(options))
     if table.index.equals(pd.RangeIndex(len(table))):
         by_line = options.command == "report" and lines is not None
         table.index = pd.Index(lines, name="line") if by_line else pd.RangeIndex(1, len(table) + 1)
@@ -156,53 +146,11 @@ def _fit(options: Namespace) -> Answer:
     )
 
 
-def _new_rows(options: Namespace, model: FittedModel) -> tuple[pd.DataFrame, list[Any]]:
-    """The new file, and its own names for the model's inputs."""
-    kinds, inputs = model.encoder.kinds, model.encoder.formula.inputs
-    text = [name for name in inputs if kinds[name] == "text"]
-    levels = {level for own in model.encoder.levels.values() for level in own.levels}
-    if options.missing is None and levels.intersection(MISSING):  # NA was a level in training
-        options.missing = [marker for marker in MISSING if marker not in levels]
-    new, notes = _read(options, options.new_file, text, is_new=True)
-    wanted = set(map(folded, inputs))
-    used = [name for name in new if folded(name) in wanted]
-    show(note for note in notes if note.column is None or note.column in used)
-    # Predictions are joined to other tables by such codes as 007, so those come back as typed.
-    if codes := [n.column for n in notes if n.hint == CODES_HINT and n.column not in used]:
-        new, _ = _read(options, options.new_file, text + codes, is_new=True)
-    return new, used
-
-
-def _predict(options: Namespace) -> Answer:
+def _predict(options: Namespace, form: str) -> Iterator[str]:
     if not options.formula and (options.cov or options.cluster):
         raise ValueError("a saved model has its own errors: --cov and --cluster go with a formula")
     model = _model(options) if options.formula else load(options.file)
-    new, used = _new_rows(options, model)
-    weights, notes = None if options.formula else options.weights, []
-    try:
-        table = model.get_prediction(new, weights).summary_frame(options.alpha)
-    except ValueError as error:
-        prefix = f"{options.new_file}: "
-        raise ValueError(prefix + str(error).removeprefix(prefix)) from None
-    parts, flags = [table], model.flags(new)
-    if (scale := model.log_scale) and not model.policy.own_units:
-        own_units = model.get_prediction(new, weights, original_scale=True)
-        parts.append(own_units.summary_frame(options.alpha).add_prefix(f"{scale.name}_"))
-        text = f"the columns {scale.name}_mean and so on undo the log, with a smearing correction"
-        notes.append(Note(text))
-    if gaps := int((flags == "an input is missing").sum()):
-        notes.append(Note(f"no prediction for {counted(gaps, 'row')} with a missing input"))
-    guesses = int(((flags != "") & table["mean"].notna()).sum())
-    if guesses and model.policy.fences is None:
-        text = f"flagged {counted(guesses, 'row')} outside the training data"
-        notes.append(Note(text, "see the column flags"))
-    show(notes)
-    echo = new.rename(columns={name: f"{name} (input)" for name in (*table, "row", "flags")})
-    table = pd.concat([part.reset_index(drop=True) for part in (echo, *parts, flags)], axis=1)
-    table.index = new.index.rename("row")
-    idle = [j for j, name in enumerate(new) if name not in used][_IDLE_COLUMNS:]
-    shown = table.iloc[:, [j for j in range(table.shape[1]) if j not in idle]]
-    return Answer(lambda: text_table(shown), model, table, table)
+    return output.in_parts(predictions(options, model, form not in ("csv", "json")), form)
 
 
 def _candidates(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:

@@ -2,25 +2,63 @@
 
 import json
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from linalg import parallel_map
 from olskit.formula import as_shown
+from olskit.models import text_table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_csv(table: pd.DataFrame) -> str:
+def in_parts(tables: Iterable[pd.DataFrame], form: str) -> Iterator[str]:
+    """The text of one table that comes some rows at a time."""
+    ending = "[]\n" * (form == "json")
+    for number, table in enumerate(tables):
+        if form == "csv":
+            yield as_csv(table, with_header=not number)
+        elif form != "json":
+            yield "".join((text_table(table) + "\n").splitlines(keepends=True)[bool(number) :])
+        elif len(table):
+            yield ("," if number else "[") + as_json(table)[1:-3]
+            ending = "\n]\n"
+    yield ending
+
+
+def as_csv(table: pd.DataFrame, with_header: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     table = table.reset_index(allow_duplicates=True)
-    for j, dtype in enumerate(table.dtypes):
-        if dtype.kind not in "iufb":
-            table.isetitem(j, table.iloc[:, j].astype(object).map(_inert))
-    return str(
-        table.to_csv(index=False, header=[_inert(name) for name in table], lineterminator="\n")
-    )
+    columns = parallel_map(_csv_cells, [column for _, column in table.items()])
+    lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace").to_pylist()
+    header = ",".join(_csv_cells(pd.Series(table.columns, dtype=object)).to_pylist())
+    return "\n".join([*[header] * with_header, *lines, ""])
+
+
+def _csv_cells(column: pd.Series) -> Any:
+    """As Python prints each value, and null for a gap. Arrow is several times as fast."""
+    if column.dtype == np.int64:
+        return pa.array(column.to_numpy()).cast(pa.string())
+    if column.dtype == np.float64:
+        values = column.to_numpy()
+        texts = pa.array(values, from_pandas=True).cast(pa.string())
+        is_whole = pa.array(np.floor(values) == values)
+        texts = pc.if_else(is_whole, pc.binary_join_element_wise(texts, ".0", ""), texts)
+        sizes = np.abs(values)  # the two differ on when to use an exponent
+        is_far = (sizes >= 1e9) | ((sizes > 0) & (sizes < 1e-4))
+        exact = pa.array(map(repr, values[is_far].tolist()), pa.string())
+        return pc.replace_with_mask(texts, is_far, exact)
+    codes = np.where(column.isna(), -1, np.arange(len(column)))
+    codes, distinct = (codes, column.array) if column.dtype == object else pd.factorize(column)
+    texts = pa.array([str(_inert(value)) for value in distinct], pa.string())
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    texts = pc.if_else(pc.match_substring_regex(texts, '[,"\r\n]'), quoted, texts)
+    return texts.take(pa.array(codes, mask=codes < 0))
 
 
 def as_json(value: Any) -> str:

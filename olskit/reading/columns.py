@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,12 @@ import pandas as pd
 
 from olskit.messages import Note
 from olskit.reading.cells import Column, are_whole, distinct
-from olskit.reading.dates import read_dates
+from olskit.reading.dates import Dates, read_dates
 
-_FEW_LEVELS, _MANY_LEVELS = 10, 2000
+_FEW_LEVELS, MANY_LEVELS = 10, 2000
+DATE_NUMBERS = (19000101, 21001231)
 CODES_HINT = "--text keeps codes"
-_WAYS_OUT = "list it as missing, or read the column as text"
+WAYS_OUT = "list it as missing, or read the column as text"
 
 
 class Unreadable(str):
@@ -43,6 +44,19 @@ def spelling_key(level: str) -> str:
     return key if is_word and len(key) > 2 else level
 
 
+def usual_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """For each `spelling_key`, the commonest text, or the first of them."""
+    commonest: dict[str, str] = {}
+    for text, _ in sorted(counts, key=lambda pair: -pair[1]):
+        commonest.setdefault(spelling_key(text), text)
+    return commonest
+
+
+def stray_cause(word: str) -> str:
+    advice = "write 0 if it means zero" if word in "-\u2013\u2014" else "mend it"
+    return f"a column of numbers: {advice}, {WAYS_OUT}"
+
+
 @dataclass
 class Converter:
     file: str
@@ -53,9 +67,7 @@ class Converter:
     notes: list[Note]
 
     def convert(self, column: Column) -> Any:
-        mark = min(column.marks) if len(column.marks) == 1 else self.decimal
-        if mark and mark != column.point and (column.marks or column.doubtful):
-            column = Column(column.name, column.cells, column.missing, mark)
+        column = self._with_its_mark(column)
         if not column.words:
             return self._as_numbers(column)
         rows, numbers = column.rows_with(column.words), column.numbers[~np.isnan(column.numbers)]
@@ -64,11 +76,16 @@ class Converter:
         values, repeats = np.unique(numbers, return_counts=True)
         words, counts = list(column.words.values()), np.bincount(column.codes)[list(column.words)]
         if has_stray_words(repeats, counts, words, are_whole(values)):
-            advice = "write 0 if it means zero" if words[0] in "-\u2013\u2014" else "mend it"
-            return self._flagged(column, rows, f"a column of numbers: {advice}, {_WAYS_OUT}")
+            return self._flagged(column, rows, stray_cause(words[0]))
         if len(values) > 1:
             self._note(column, f"kept numbers as text, because {self._quote(column, rows[0])}")
         return self.as_text(column, as_typed=False)
+
+    def _with_its_mark(self, column: Column) -> Column:
+        mark = min(column.marks) if len(column.marks) == 1 else self.decimal
+        if mark and mark != column.point and (column.marks or column.doubtful):
+            return Column(column.name, column.cells, column.missing, mark)
+        return column
 
     def _as_numbers(self, column: Column) -> Any:
         numbers, parsed = column.numbers, column.parsed
@@ -82,7 +99,7 @@ class Converter:
             unlike[column.rows_with([code for code in parsed if parsed[code].unit == units[0]])] = 0
             if unlike.any():
                 return self._flagged(column, unlike, f"where other numbers are in {units[0]}")
-        self._note_missing(column, self.placeholders)
+        self._note_placeholders(column)
         dressed = [
             c for c, n in parsed.items() if n.unit or n.ambiguous or column.texts[c][-1] in ")-"
         ]
@@ -99,7 +116,7 @@ class Converter:
             return numbers
         low, high, gaps = np.nanmin(numbers), np.nanmax(numbers), np.isnan(numbers)
         if (
-            19000101 <= np.nanmedian(numbers) <= 21001231
+            DATE_NUMBERS[0] <= np.nanmedian(numbers) <= DATE_NUMBERS[1]
             and (dates := self._as_dates(column)) is not None
         ):
             return dates
@@ -111,9 +128,7 @@ class Converter:
     def _as_dates(self, column: Column) -> Any:
         codes, texts = distinct(column.cells)
         known = np.flatnonzero([text not in column.missing for text in texts])
-        dates = read_dates([texts[code] for code in known], self.dayfirst)
-        # Eight digits are dates only if there are several, and nearly all of them can be.
-        if not dates or (not column.words and (dates.values.count() < max(0.8 * len(known), 3))):
+        if not (dates := self._find_dates(column, [texts[code] for code in known])):
             return None
         values = dates.values.set_axis(known).reindex(range(len(texts))).take(codes)
         doubt = next(iter(dates.doubts.dropna()), "")
@@ -122,30 +137,59 @@ class Converter:
                 dates.doubts.notna(),
                 f"{doubt}: set dayfirst (--dayfirst), or write the dates in full",
             ),
-            (dates.values.isna(), f"a column of dates: mend it, {_WAYS_OUT}"),
+            (dates.values.isna(), f"a column of dates: mend it, {WAYS_OUT}"),
         ):
             if unread.any():
                 return self._flagged(column, np.isin(codes, known[unread]), cause, values)
-        self._note_missing(column, self.placeholders)
-        if not (text := texts[known[0]]).startswith(day := f"{dates.values[0]:%Y-%m-%d}"):
+        self._note_placeholders(column)
+        if len(known) and not (text := texts[known[0]]).startswith(
+            day := f"{dates.values[0]:%Y-%m-%d}"
+        ):
             self._note(column, f"read column {column.name} as dates: {text!r} is {day}")
         return values.to_numpy()
 
+    def _find_dates(self, column: Column, texts: list[str]) -> Dates | None:
+        dates = read_dates(texts, self.dayfirst)
+        # Eight digits are dates only if there are several, and nearly all of them can be.
+        is_rare = dates and not column.words and dates.values.count() < max(0.8 * len(texts), 3)
+        return None if is_rare else dates
+
     def as_text(self, column: Column, as_typed: bool) -> Any:
-        codes, texts = distinct(column.cells)
-        missing = set(column.missing).difference(self.placeholders)
-        self._note_missing(column, list(filter(str.isalpha, missing)), is_text=True)
-        if not as_typed and len(texts) <= min(len(codes) / 2, _MANY_LEVELS):
-            commonest: dict[str, str] = {}
-            for code in np.argsort(-np.bincount(codes), kind="stable"):
+        return self._labels(column.name, *distinct(column.cells), column.missing, as_typed)
+
+    def _labels(
+        self,
+        name: str,
+        codes: np.ndarray,
+        texts: list[str],
+        markers: Collection[str],
+        as_typed: bool,
+    ) -> Any:
+        missing, counts = set(markers).difference(self.placeholders), np.bincount(codes).tolist()
+        for text, count in zip(texts, counts, strict=True):
+            if text in missing and text.isalpha():
+                self._note_marker(name, text, count, is_text=True)
+        if not as_typed and (usual := self._spellings(texts, counts, missing)):
+            for code in np.argsort(np.negative(counts), kind="stable"):
                 if (text := texts[code]) not in missing:
-                    texts[code] = commonest.setdefault(spelling_key(text), text)
+                    texts[code] = usual[spelling_key(text)]
                 if text != texts[code]:
-                    self._note(column, f"read {text!r} in column {column.name} as {texts[code]!r}")
-        if not as_typed and all(text.lower() in ("true", "false") for text in texts):
+                    said = f"read {text!r} in column {name} as {texts[code]!r}"
+                    self.notes.append(Note(said, column=name))
+        if not as_typed and self._are_truths(texts):
             return np.array([text.lower() == "true" for text in texts])[codes]
         labels = pd.Series([np.nan if text in missing else text for text in texts])
         return (labels.astype("category") if as_typed else labels).array.take(codes)
+
+    def _spellings(self, texts: list[str], counts: list[int], missing: set[str]) -> dict[str, str]:
+        if len(texts) > min(sum(counts) / 2, MANY_LEVELS):
+            return {}
+        return usual_spellings(
+            pair for pair in zip(texts, counts, strict=True) if pair[0] not in missing
+        )
+
+    def _are_truths(self, texts: list[str]) -> bool:
+        return all(text.lower() in ("true", "false") for text in texts)
 
     def _flagged(self, column: Column, bad: np.ndarray, cause: str, values: Any = None) -> Any:
         rows = np.arange(len(self.lines))[bad]
@@ -161,15 +205,15 @@ class Converter:
     def _quote(self, column: Column, row: int) -> str:
         return f"line {self.lines[row]} has {column.cell(row)!r} in column {column.name}"
 
-    def _note_missing(
-        self, column: Column, markers: Collection[str], is_text: bool = False
-    ) -> None:
-        kind, hint = ("the text column", '--missing "" keeps it') if is_text else ("column", "")
+    def _note_placeholders(self, column: Column) -> None:
         for code, text in enumerate(column.texts):
-            if text in markers:
-                rows = f"{len(column.rows_with([code])):,} of its rows"
-                took = f"took {text!r} in {kind} {column.name} as missing, in {rows}"
-                self._note(column, took, hint)
+            if text in self.placeholders:
+                self._note_marker(column.name, text, len(column.rows_with([code])), is_text=False)
+
+    def _note_marker(self, name: str, text: str, rows: int, is_text: bool) -> None:
+        kind, hint = ("the text column", '--missing "" keeps it') if is_text else ("column", "")
+        took = f"took {text!r} in {kind} {name} as missing, in {rows:,} of its rows"
+        self.notes.append(Note(took, hint, column=name))
 
     def _note(self, column: Column, text: str, hint: str = "") -> None:
         self.notes.append(Note(text, hint, column=column.name))

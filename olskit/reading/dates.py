@@ -26,6 +26,7 @@ _FORMS = [
     rf"(?P<year>{_YEAR})(?:[-/M](?P<month>0[1-9]|1[0-2])|[- ]?Q(?P<quarter>[1-4]))",
 ]
 _PATTERNS = [re.compile(rf"^{form}$", re.IGNORECASE) for form in _FORMS]
+_EITHER_ORDER = next(pattern for pattern in _PATTERNS if "one" in pattern.groupindex)
 
 
 class Dates(NamedTuple):
@@ -68,15 +69,20 @@ def parse_dates(texts: list[str], dayfirst: bool | None = None) -> Dates:
     runs = runs and (short.diff() != 0).mean() > 0.6
     if runs and (dayfirst is None or one.isna().all()):
         doubts[short.index] = "whose last number may be a day or a year"
-    if dayfirst is None and (one > 12).any() != (two > 12).any():
-        dayfirst = bool((one > 12).any())
-    if dayfirst is None:
+    if dayfirst is None and (dayfirst := is_day_first(rest.tolist())) is None:
         doubts[parts.index[one.notna() & (one != two)]] = (
             "where the day or the month may come first"
         )
     stamps = [_iso(bool(dayfirst), *row) for row in parts.itertuples(index=False)]
     values[parts.index] = _parse(pd.Series(stamps, parts.index, object), "mixed")
     return Dates(values, doubts)
+
+
+def is_day_first(texts: list[str]) -> bool | None:
+    """None unless these dates show it."""
+    dates = list(filter(None, map(_EITHER_ORDER.match, texts)))
+    first, second = (any(int(date[field]) > 12 for date in dates) for field in ("one", "two"))
+    return first if first != second else None
 
 
 def _iso(dayfirst: bool, *fields: str) -> str:

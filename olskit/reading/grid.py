@@ -12,7 +12,9 @@ from pyarrow import csv
 
 from linalg import parallel_map
 from olskit.messages import Note, listing
-from olskit.reading.layout import SPACES, Layout, Record, records, share_of_numbers
+from olskit.reading.layout import Layout, Record, records, share_of_numbers
+from olskit.reading.pieces import Piece
+from olskit.reading.source import count_lines
 from olskit.reading.totals import is_summary_word
 
 _PIECE = 2**22  # bytes
@@ -21,24 +23,22 @@ _MARKED = re.compile(rf"{_LABELLED.pattern}|[#*]")
 
 
 def split_cells(
-    content: bytes, layout: Layout, keep_empty: bool, notes: list[Note]
+    piece: Piece, layout: Layout, keep_empty: bool, notes: list[Note]
 ) -> tuple[pa.Table, np.ndarray]:
     """The rows of the table, as text, and the line on which each starts."""
-    if layout.separator == SPACES:
-        content = b"\n".join(b" ".join(line.split()) for line in content.split(b"\n"))
-    elif (padded := f'{layout.separator} "'.encode()) in content[: 2**16]:
-        content = re.sub(re.escape(padded[:1]) + b' +"', padded.replace(b" ", b""), content)
-    table, lines, misfits = _parse(content, layout)
+    table, lines, misfits = _parse(piece, layout)
     empty = _rows_equal(table, [""] * table.num_columns)
     repeats = _rows_equal(table, layout.names) if layout.names else empty[:0]
     if len(repeats):
         notes.append(Note(f"skipped the header repeated on line {listing(lines[repeats])}"))
     is_row = np.ones(len(lines), dtype=bool)
     is_row[empty] = is_row[repeats] = False
-    last = np.flatnonzero(is_row)[-50:]
-    cells = (list(map(str.strip, row.values())) for row in table.take(last).to_pylist())
-    tail = sorted([*map(Record, lines[last].tolist(), cells), *misfits])
-    footnotes = _footnotes(tail, layout, set(lines[empty].tolist()), keep_empty)
+    footnotes = []
+    if piece.is_last:
+        last = np.flatnonzero(is_row)[-50:]
+        cells = (list(map(str.strip, row.values())) for row in table.take(last).to_pylist())
+        tail = sorted([*map(Record, lines[last].tolist(), cells), *misfits])
+        footnotes = _footnotes(tail, layout, set(lines[empty].tolist()), keep_empty)
     notes += [Note(f"skipped {line.quote()} below the table") for line in footnotes]
     for row in misfits:
         if row not in footnotes:
@@ -47,34 +47,37 @@ def split_cells(
             cause = "opens a quote that is never closed" if "\n" in row.cells[-1] else cause
             raise ValueError(f"line {row.line} {cause}")
     is_row &= ~np.isin(lines, [line.line for line in footnotes])
-    if not is_row.any():
+    if piece.is_last and not is_row.any():
         raise ValueError("there is a header, but no rows")
     end = (
         len(lines)
-        if keep_empty and layout.width > 1 and not footnotes
+        if not piece.is_last or (keep_empty and layout.width > 1 and not footnotes)
         else np.flatnonzero(is_row)[-1] + 1
     )
     if len(inside := empty[empty < end]) and (keep_empty or layout.width == 1):
-        texts = content.split(b"\n")  # between the rows of a wider table, a bare line is no row
-        is_row[inside] = [layout.width == 1 or bool(texts[n - 1].strip()) for n in lines[inside]]
+        texts = piece.text.split(b"\n")  # between the rows of a wider table, a bare line is no row
+        is_row[inside] = [
+            layout.width == 1 or bool(texts[n].strip()) for n in lines[inside] - piece.line
+        ]
     elif len(inside):
         notes.append(Note(f"skipped the empty line {listing(lines[inside])}, inside the table"))
     table = table[:end] if is_row[:end].all() else table.filter(is_row)
     return table.select(range(layout.width)), lines[is_row]
 
 
-def _parse(content: bytes, layout: Layout) -> tuple[pa.Table, np.ndarray, list[Record]]:
+def _parse(piece: Piece, layout: Layout) -> tuple[pa.Table, np.ndarray, list[Record]]:
     """A row for each record. One of the wrong length is returned apart, and its row is empty."""
-    start, first_line, width = 0, layout.sample[0].line, max(layout.usual, layout.width)
-    for _ in range(first_line - 1):
+    content, start, width = piece.text, 0, max(layout.usual, layout.width)
+    first_line = max(piece.line, layout.sample[0].line)
+    for _ in range(first_line - piece.line):
         start = content.index(b"\n", start) + 1
     # Without quotes each line is a record, so the text can be cut anywhere between lines.
     is_quoted = content.find(b'"', start) >= 0
-    marks = () if is_quoted else range(start + _PIECE, len(content), _PIECE)
+    marks = () if is_quoted else range(start + _PIECE, len(content) - _PIECE // 2, _PIECE)
     cuts = sorted({start, len(content), *(content.find(b"\n", n) + 1 or start for n in marks)})
-    pieces = [pa.py_buffer(content)[a:b] for a, b in pairwise(cuts)]
+    parts = [pa.py_buffer(content)[a:b] for a, b in pairwise(cuts)]
     tables, odd = list[Any](), dict[int, list[str]]()
-    for table, own in parallel_map(partial(_parse_piece, layout.separator, width), pieces):
+    for table, own in parallel_map(partial(_parse_piece, layout.separator, width), parts):
         before = sum(map(len, tables)) + len(odd)
         odd |= {before + n: cells for n, cells in own.items()}
         tables.append(table)
@@ -88,13 +91,15 @@ def _parse(content: bytes, layout: Layout) -> tuple[pa.Table, np.ndarray, list[R
         table = pa.concat_tables([table, extra])
         table = table.take(order) if (np.diff(order) < 0).any() else table
     heights = np.ones(len(table), dtype=np.int64)
-    if is_quoted and content.count(b"\n", start) + (not content.endswith(b"\n")) > len(table):
+    if is_quoted and piece.line + count_lines(content) + (
+        not content.endswith(b"\n")
+    ) > first_line + len(table):
         heights += sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
         for n in odd.keys() - fits:
             heights[n] += "".join(odd[n]).count("\n")
     lines = first_line + heights.cumsum() - heights
     misfits = [Record(lines[n], cells) for n, cells in odd.items() if any(cells) and n not in fits]
-    overlong = [_has_text(cells) for cells in table.columns[layout.width :]]
+    overlong = [_has_text(table[j]) for j in range(layout.width, width)]
     for n in np.flatnonzero((heights > 1) | np.any(overlong, axis=0)).tolist():
         row = Record(lines[n], [cells[n].as_py() for cells in table.columns])
         if any(_holds_rows(cell, layout) for cell in row.cells):
@@ -130,7 +135,7 @@ def _holds_rows(cell: str, layout: Layout) -> bool:
 
 def _rows_equal(table: pa.Table, wanted: list[str]) -> np.ndarray:
     rows = np.arange(len(table))
-    for cells, text in zip(table.columns, wanted, strict=False):
+    for cells, text in zip(table.itercolumns(), wanted, strict=False):
         cells = cells if len(rows) == len(table) else cells.take(rows)
         if not len(rows := rows[pc.equal(pc.utf8_trim_whitespace(cells), text).to_numpy()]):
             break

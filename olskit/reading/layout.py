@@ -11,6 +11,7 @@ from typing import NamedTuple
 from olskit.reading.numbers import parse_number
 
 MAX_COLUMNS = 20_000
+HEAD_BYTES, HEAD_LINES = 2**17, 30  # looked at; the lines, in case they are very long
 SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _SAMPLE_ROWS, _SAMPLE_CELLS = 120, 5000
@@ -74,8 +75,8 @@ def records(text: str, separator: str) -> Iterator[Record]:
 def find_layout(
     content: bytes, separator: str | None, header: bool | None, missing: Collection[str]
 ) -> Layout:
-    end = 2**17
-    for _ in range(30):  # in case the lines are very long
+    end = HEAD_BYTES
+    for _ in range(HEAD_LINES):
         end = content.find(b"\n", end) + 1 or len(content)
     head = content[:end].decode()
     separator = separator or _find_separator(head)

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +19,9 @@ from olskit.reading.columns import Converter
 from olskit.reading.grid import split_cells
 from olskit.reading.layout import Layout, find_layout
 from olskit.reading.numbers import MISSING, PLACEHOLDERS
+from olskit.reading.pieces import Piece, tidied
 from olskit.reading.source import open_table
-from olskit.reading.totals import SUMMARY_WORD, find_summaries
+from olskit.reading.totals import MOST_UNLABELLED, SUMMARY_WORD, find_summaries
 
 _ROW_NAMES = ("", "unnamed: 0", "rownames", "row.names", "rowname")
 
@@ -46,55 +48,70 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     return table
 
 
-def read_with_notes(
-    path: str | os.PathLike[str],
-    *,
-    missing: Iterable[str] | None = None,
-    text: Iterable[str] = (),
-    header: bool | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    totals: str = "auto",
-    encoding: str | None = None,
-    dayfirst: bool | None = None,
-    default_names: Sequence[str] = (),
-) -> Reading:
-    """`default_names` serve a file that has as many columns, and no header."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    if sep is not None and (len(sep) != 1 or sep in '"\r\n' or not sep.isascii()):
-        raise ValueError(f"the separator must be one character, such as ';', not {sep!r}")
-    if totals not in ("auto", "keep", "drop"):
-        raise ValueError(f"totals must be 'auto', 'keep' or 'drop', not {totals!r}")
-    placeholders = PLACEHOLDERS if missing is None else ()
-    markers = frozenset([*MISSING, *placeholders] if missing is None else ["", *_as_list(missing)])
+@dataclass
+class Options:
+    """`read_table`'s. `default_names` serve a file that has as many columns, and no header."""
+
+    missing: Iterable[str] | None = None
+    text: Iterable[str] = ()
+    header: bool | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    totals: str = "auto"
+    encoding: str | None = None
+    dayfirst: bool | None = None
+    default_names: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        sep, decimal, totals, missing = self.sep, self.decimal, self.totals, self.missing
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+        if sep is not None and (len(sep) != 1 or sep in '"\r\n' or not sep.isascii()):
+            raise ValueError(f"the separator must be one character, such as ';', not {sep!r}")
+        if totals not in ("auto", "keep", "drop"):
+            raise ValueError(f"totals must be 'auto', 'keep' or 'drop', not {totals!r}")
+        self.text, self.placeholders = _as_list(self.text), PLACEHOLDERS if missing is None else ()
+        listed = [*MISSING, *PLACEHOLDERS] if missing is None else ["", *_as_list(missing)]
+        self.markers = frozenset(listed)
+
+
+def read_with_notes(path: str | os.PathLike[str], **settings: Any) -> Reading:
+    options = Options(**settings)
     notes: list[Note] = []
     try:
-        content, is_sheet = open_table(Path(path), sheet, encoding, notes)
+        content, is_sheet = open_table(Path(path), options.sheet, options.encoding, notes)
         if not isinstance(content, bytes):
-            return Reading(_typed(content, _as_list(text)), notes, None)
-        layout = find_layout(content, "," if is_sheet else sep, header, markers)
+            return Reading(typed(content, options.text), notes, None)
+        layout = find_layout(
+            content, "," if is_sheet else options.sep, options.header, options.markers
+        )
         notes += [Note(f"skipped {title.quote()} above the table") for title in layout.titles]
-        cells, lines = split_cells(content, layout, totals == "keep", notes)
+        piece = Piece(tidied(content, layout, content))
         del content
-        names = _column_names(layout, default_names, notes)
-        columns, lines = _without_totals(cells, names, markers, lines, totals, notes)
+        cells, lines = split_cells(piece, layout, options.totals == "keep", notes)
+        del piece
+        names = column_names(layout, options.default_names, notes)
+        columns, lines = _without_totals(
+            cells, names, options.markers, lines, options.totals, notes
+        )
         del cells
-        as_typed = {find_column(name, names) for name in _as_list(text)}
-        decimal = decimal or _decimal_mark(columns, layout.separator, notes)
-        converter = Converter(str(path), lines, placeholders, decimal, dayfirst, notes)
+        as_typed = {find_column(name, names) for name in options.text}
+        decimal = options.decimal or decimal_mark(columns, layout.separator, notes)
+        converter = Converter(
+            str(path), lines, options.placeholders, decimal, options.dayfirst, notes
+        )
         values = {
             j: converter.as_text(c, True) if c.name in as_typed else converter.convert(c)
             for j, c in enumerate(columns)
         }
-        table = _labelled(pd.DataFrame(values, copy=False), layout, names, notes)
+        table = labelled(pd.DataFrame(values, copy=False), layout, names, notes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return Reading(table, [n._replace(text=f"{Path(path).name}: {n.text}") for n in notes], lines)
 
 
-def _typed(table: pd.DataFrame, text: list[str]) -> pd.DataFrame:
+def typed(table: pd.DataFrame, text: Iterable[str]) -> pd.DataFrame:
     for name, column in table.select_dtypes("category").items():
         if column.cat.categories.inferred_type.startswith("mixed"):  # a label for some values only
             table[name] = column.astype(object)
@@ -114,21 +131,32 @@ def _without_totals(
     columns = list(each(lambda j: Column(names[j], cells[j], missing), range(len(names))))
     if totals == "keep":
         return columns, lines
-    numbers = [c.numbers for c in columns if np.isnan(c.numbers[:1000]).mean() < 0.8]
-    certain, doubtful = find_summaries(numbers[:50], _labels(columns), len(lines))
-    if doubtful and totals == "auto":
-        kept = f"kept line {listing(lines[doubtful])}, which may be a summary of other rows"
-        notes.append(Note(kept, "--totals drop skips it"))
-    if not (skipped := sorted(certain + doubtful * (totals == "drop"))):
+    numbers = [columns[j].numbers for j in numeric_places(columns)]
+    certain, doubtful = find_summaries(numbers, row_labels(columns), len(lines))
+    if not (skipped := rows_to_skip(certain, doubtful, lines, totals, notes)):
         return columns, lines
-    text = f"skipped line {listing(lines[skipped])}, as a summary of other rows"
-    notes.append(Note(text, "--totals keep keeps it"))
     rows = np.delete(np.arange(len(lines)), skipped)
     rest = cells[: len(rows)] if skipped[0] == len(rows) else cells.take(rows)
     return _without_totals(rest, names, missing, lines[rows], "keep", notes)
 
 
-def _labels(columns: list[Column]) -> dict[int, str | None]:
+def numeric_places(columns: list[Column]) -> list[int]:
+    return [j for j, c in enumerate(columns) if np.isnan(c.numbers[:1000]).mean() < 0.8][:50]
+
+
+def rows_to_skip(
+    certain: list[int], doubtful: list[int], lines: np.ndarray, totals: str, notes: list[Note]
+) -> list[int]:
+    if doubtful and totals == "auto":
+        kept = f"kept line {listing(lines[doubtful])}, which may be a summary of other rows"
+        notes.append(Note(kept, "--totals drop skips it"))
+    if skipped := sorted(certain + doubtful * (totals == "drop")):
+        text = f"skipped line {listing(lines[skipped])}, as a summary of other rows"
+        notes.append(Note(text, "--totals keep keeps it"))
+    return skipped
+
+
+def row_labels(columns: list[Column]) -> dict[int, str | None]:
     """The rows with a summary's word, or with no word; and None for another label at either end."""
     count, labels = len(columns[0].numbers), dict[int, str | None]()
     unlabelled = np.ones(count, dtype=bool)
@@ -138,12 +166,12 @@ def _labels(columns: list[Column]) -> dict[int, str | None]:
         rows = np.flatnonzero(named.to_numpy(zero_copy_only=False)[column.codes])
         labels |= {int(column.odd[row]): column.texts[column.codes[row]] for row in rows}
     blank = np.flatnonzero(unlabelled)
-    if len(blank) > min(count / 3, 200):
+    if len(blank) > min(count / 3, MOST_UNLABELLED):
         blank = blank[(blank == 0) | (blank >= count - 3)]
     return {0: None, count - 1: None} | dict.fromkeys(blank.tolist(), "") | labels
 
 
-def _decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> str | None:
+def decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> str | None:
     """For columns that do not show their own; None if the file does not settle it."""
     numeric = [column for column in columns if len(column.words) <= 3]
     if (shown := set().union(*(column.marks for column in numeric))) or separator == ",":
@@ -155,7 +183,7 @@ def _decimal_mark(columns: list[Column], separator: str, notes: list[Note]) -> s
     return "."
 
 
-def _column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) -> list[str]:
+def column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) -> list[str]:
     if layout.names is None and len(defaults) == layout.width:
         return list(defaults)
     if years := [name for name in layout.names or () if name.isdigit()]:
@@ -169,8 +197,8 @@ def _column_names(layout: Layout, defaults: Sequence[str], notes: list[Note]) ->
     ]
 
 
-def _labelled(
-    table: pd.DataFrame, layout: Layout, names: list[str], notes: list[Note]
+def labelled(
+    table: pd.DataFrame, layout: Layout, names: list[Any], notes: list[Note]
 ) -> pd.DataFrame:
     header = layout.names
     unnamed = [j for j in table if not (header and header[j]) and table[j].isna().all()]

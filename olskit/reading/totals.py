@@ -7,9 +7,10 @@ row has that label, and all its numbers agree with the other rows.
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +29,35 @@ _STATISTICS: dict[str, list[Any]] = {
     "count": [len],
 }
 SUMMARY_WORD = rf"(?i)(?:\b|_)(?:{'|'.join(_STATISTICS)})(?:\b|_)"
-_FOOTER = 10  # rows
+TOTAL_WORD = rf"(?i)(?:\b|_)(?:{_TOTAL})(?:\b|_)"
+FOOTER, MOST_UNLABELLED = 10, 200  # rows
 _CERTAIN, _SUSPECT = 3e-4, 0.02  # chances
 _MOST_TRIES = 200  # labels that turn out to be ordinary, away from the ends of the table
+
+
+class Moments(NamedTuple):
+    """What is kept of numbers that are too many to keep."""
+
+    size: int = 0
+    total: float = 0.0
+    squares: float = 0.0  # about the mean
+    low: float = math.inf
+    high: float = -math.inf
+
+    def including(self, values: np.ndarray) -> "Moments":
+        if not len(values := values[np.isfinite(values)]):
+            return self
+        size, shift = self.size + len(values), values.mean() - self.total / max(self.size, 1)
+        squares = self.squares + len(values) * (values.var() + shift**2 * self.size / size)
+        low, high = min(self.low, values.min()), max(self.high, values.max())
+        return Moments(size, self.total + values.sum(), squares, low, high)
+
+    def statistic(self, kind: Any) -> float:
+        """NaN for the median."""
+        variance = self.squares / (self.size - isinstance(kind, partial))
+        known = {np.sum: self.total, np.mean: self.total / self.size, len: self.size}
+        known |= {np.min: self.low, np.max: self.high, np.var: variance, np.std: variance**0.5}
+        return known.get(getattr(kind, "func", kind), math.nan)
 
 
 def is_summary_word(text: str) -> bool:
@@ -38,15 +65,21 @@ def is_summary_word(text: str) -> bool:
 
 
 def find_summaries(
-    numbers: list[np.ndarray], labels: dict[int, str | None], count: int
+    numbers: list[np.ndarray],
+    labels: dict[int, str | None],
+    count: int,
+    above: Sequence[Moments] = (),
 ) -> tuple[list[int], list[int]]:
-    """The certain and the doubtful ones, among rows whose `labels` are blank or a summary's."""
+    """The certain and the doubtful ones, among rows whose `labels` are blank or a summary's.
+
+    If these rows are only the end of a table, `above` has its other numbers.
+    """
     is_data, uses = np.ones(count, dtype=bool), Counter(labels.values())
     chances: dict[int, float] = {}
     suspects, ordinary, rows = set[int](), set[str | None](), sorted(labels)
     for row, following in zip(rows, [*rows[1:], count], strict=True):
-        label, at_end = labels[row], row == 0 or row >= count - _FOOTER
-        if (label in ordinary or len(ordinary) > _MOST_TRIES) and not (at_end and row < _FOOTER**2):
+        label, at_end = labels[row], row == 0 or row >= count - FOOTER
+        if (label in ordinary or len(ordinary) > _MOST_TRIES) and not (at_end and row < FOOTER**2):
             continue
         if not label and row > 9999 and all(abs(v[row]) <= np.abs(v[:9999]).max() for v in numbers):
             continue  # too small for a sum
@@ -56,7 +89,9 @@ def find_summaries(
         runs += [np.flatnonzero(is_data[:row])] if at_end and start else []
         # A mean is an ordinary value, so it is weak evidence outside a footer that is labelled so.
         is_footer = at_end and row > 4 and is_summary_word(label or "") and uses[label] == 1
-        disagrees, chance = min(_compare(numbers, row, run, label or "", is_footer) for run in runs)
+        disagrees, chance = min(
+            _compare(numbers, row, run, label or "", is_footer, above) for run in runs
+        )
         if label is None:  # such as "United States": it is no summary's, so the row stays
             suspects |= {row} if not disagrees and chance < _CERTAIN else set()
             continue
@@ -102,7 +137,12 @@ def _chance_of(label: str) -> float:
 
 
 def _compare(
-    numbers: list[np.ndarray], row: int, run: np.ndarray, label: str, is_footer: bool
+    numbers: list[np.ndarray],
+    row: int,
+    run: np.ndarray,
+    label: str,
+    is_footer: bool,
+    above: Sequence[Moments],
 ) -> tuple[bool, float]:
     """Whether any number disagrees, and the chance that an ordinary row agrees as the rest do."""
     named = (
@@ -111,24 +151,29 @@ def _compare(
         if re.search(rf"(?i)\b({words})\b", label.replace("_", " "))
     )
     kinds, outcomes = next(named, _STATISTICS[_TOTAL]), []
-    for values in (values for values in numbers if np.isfinite(values[row])):
+    for j, values in enumerate(numbers):
+        if not np.isfinite(values[row]):
+            continue
+        earlier = above[j] if above and 0 in run[:1] else None
         parts = values[run][np.isfinite(values[run])]
         usable = (kind for kind in kinds if len(parts) > (kind is not np.sum))  # one row has no SD
-        matches = {kind: _chance(values[row], parts, kind) for kind in usable}
+        matches = {kind: _chance(values[row], parts, kind, earlier) for kind in usable}
         agreed = (c if is_footer or kind is np.sum else c**0.4 for kind, c in matches.items() if c)
         outcomes.append(min(agreed, default=0.0))
     return not (outcomes and all(outcomes)), math.prod(filter(None, outcomes))
 
 
 @np.errstate(all="ignore")
-def _chance(value: float, parts: np.ndarray, kind: Any) -> float:
+def _chance(value: float, parts: np.ndarray, kind: Any, earlier: Moments | None) -> float:
     """How likely a value is to match this statistic as closely as it does; 0 if it does not."""
     step, own = _last_place(parts[:2000]), _last_place(np.array([value]))
+    whole = earlier.including(parts) if earlier else None
+    size, found = (whole.size, whole.statistic(kind)) if whole else (len(parts), kind(parts))
     if kind is np.sum:  # the parts may have been rounded after they were added up
-        slack = min(step * (1 + len(parts) ** 0.5), abs(value) / 200)
+        slack = min(step * (1 + size**0.5), abs(value) / 200)
     else:
         slack = min(0.51 * (own + step), max(parts[:2000].std() / 20, own / 100))
-    if not abs(kind(parts) - value) <= (slack := slack + abs(value) * 1e-9):
+    if not abs(found - value) <= (slack := slack + abs(value) * 1e-9):
         return 0.0
     spread = max(parts.max(), value) - min(parts.min(), value)
     if not spread or (kind is np.sum and len(parts) > 2 and value == 2 * parts[-1]):

@@ -1,0 +1,223 @@
+"""A column that comes in blocks. Its first rows settle what it is, and the rest must agree."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from olskit.messages import Note
+from olskit.reading.cells import Column, are_whole, distinct
+from olskit.reading.columns import (
+    DATE_NUMBERS,
+    MANY_LEVELS,
+    Converter,
+    Unreadable,
+    has_stray_words,
+    spelling_key,
+    stray_cause,
+    usual_spellings,
+)
+from olskit.reading.dates import Dates, is_day_first, parse_dates, read_dates
+from olskit.reading.numbers import parse_number
+
+_MOST_COUNTED = 20_000  # different texts
+_AS_TEXT = "read the column as text (--text)"
+
+
+class SettledColumn(Converter):
+    """`study` blocks until it is sure; then, for each pass, `start`, `read` each, and `finish`."""
+
+    def __init__(
+        self, base: Converter, name: str, missing: Collection[str], as_typed: bool
+    ) -> None:
+        super().__init__(**vars(base))
+        self.base, self.name, self.missing, self.as_typed = base, name, missing, as_typed
+        self.kind, self.mark, self.is_float, self.is_respelled = "text", "", False, False
+        self.units, self.usual, self.repeats = set[str](), dict[str, str](), np.zeros(0, int)
+        self.is_doubtful = self.has_many = self.is_whole = False
+        self.sample: list[Any] = []
+        self.start()
+
+    def study(self, cells: Any) -> bool:
+        """Whether the rows so far settle it. Blanks, and dates such as 01/02/2024, do not."""
+        if self.as_typed:
+            return True
+        self._count(*distinct(cells))
+        if self.kind == "text" and self.sample:  # only the commonest spellings are still sought
+            return self._settle_spellings()
+        sample = pa.chunked_array([*self.sample, *cells.chunks], pa.string())
+        self.sample = [pc.unique(sample)[:MANY_LEVELS]]
+        column = Column(self.name, sample, self.missing)
+        values = pd.Series(
+            replace(self.base, lines=np.arange(len(sample)), notes=[]).convert(column)
+        )
+        cells = values.dropna().tolist() if values.dtype == object else []
+        problem = next((cell.problem for cell in cells if isinstance(cell, Unreadable)), "")
+        if values.dtype.kind == "M" or "dates" in problem.rpartition(self.name)[2]:
+            self.kind, self.is_doubtful = "dates", "--dayfirst" in problem
+            if not self.is_doubtful:
+                self._settle_order(distinct(sample)[1])
+            return not self.is_doubtful
+        if column.words and not problem:
+            self.kind = "truths" if values.dtype == bool else "text"
+            return self._settle_spellings() and self.kind == "text"
+        numbers, self.repeats = np.unique(
+            column.numbers[~np.isnan(column.numbers)], return_counts=True
+        )
+        self.kind, self.is_whole = "numbers", are_whole(numbers)
+        self.decimal = min(column.marks) if len(column.marks) == 1 else self.base.decimal
+        may_be_dates = np.array_equal(numbers, numbers.clip(*DATE_NUMBERS)) and len(numbers) < 3
+        return not may_be_dates and "--decimal" not in problem
+
+    def start(self) -> None:
+        self.notes, self.counts, self.markers = [], Counter[str](), Counter[tuple[str, bool]]()
+        self.first_line, self.said = 0, set[tuple[str, str]]()
+
+    def read(self, cells: Any, lines: np.ndarray) -> Any:
+        self.lines = lines
+        if self.kind == "dates":
+            return self._as_dates(Column(self.name, cells, self.missing))
+        if self.kind == "numbers":
+            values = self._plain_numbers(cells)
+            values = self._any_numbers(cells) if values is None else values
+            self.is_float |= values.dtype == float
+            return values.astype(float) if self.is_float and values.dtype == np.int64 else values
+        codes, texts = distinct(cells)
+        if not self.as_typed:
+            self._count(codes, texts)
+            known = [text not in self.missing for text in texts]
+            if not self.first_line and any(known):
+                self.first_line = lines[np.argmax(codes == known.index(True))]
+        values = self._labels(self.name, codes, texts, self.missing, self.as_typed)
+        return pd.Series([np.nan, ""]).array.take(codes * 0) if values.dtype.kind == "f" else values
+
+    def finish(self) -> list[Note]:
+        """The notes of this pass."""
+        known = {text: count for text, count in self.counts.items() if text not in self.missing}
+        if self.kind == "text" and known:
+            numbers = {text: n for text in known if (n := parse_number(text))}
+            words = [text for text in known if text not in numbers]
+            whole = are_whole(np.array([min(n.readings.values()) for n in numbers.values()]))
+            repeats = (np.array([known[text] for text in texts]) for texts in (numbers, words))
+            place = f"line {self.first_line} has {next(iter(known))!r} in column {self.name}"
+            if has_stray_words(next(repeats), next(repeats), words, whole) or read_dates([*known]):
+                cause = "whose later rows are numbers or dates"
+                raise ValueError(f"{place}, {cause}: list it as missing (--missing), or {_AS_TEXT}")
+            if len(numbers) > 1 and not self.said:
+                kept = f"kept numbers as text, because column {self.name} has {words[0]!r}"
+                self.notes.append(Note(kept, column=self.name))
+        for (text, is_text), rows in self.markers.items():
+            super()._note_marker(self.name, text, rows, is_text)
+        return self.notes
+
+    # Numbers
+
+    def _plain_numbers(self, cells: Any) -> np.ndarray | None:
+        """A short cut for a block that has nothing to decide or to note."""
+        is_whole = self.mark != "."
+        if self.units != {""} or (is_whole and self.mark):
+            return None
+        gaps = pc.is_in(cells, pa.array(list(set(self.missing).difference(self.placeholders))))
+        cells = pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells
+        with contextlib.suppress(pa.ArrowInvalid):
+            values = pc.cast(cells, pa.int64() if is_whole else pa.float64()).to_numpy()
+            if not is_whole:
+                return values
+            padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+            if not pc.any(padded).as_py() and not (np.abs(values) >= 2**53).any():
+                return values
+        return None
+
+    def _any_numbers(self, cells: Any) -> Any:
+        column = self._with_its_mark(Column(self.name, cells, self.missing))
+        is_number = ~np.isnan(column.numbers)
+        if self.mark and column.marks - {self.mark}:
+            other = "," if self.mark == "." else "."
+            place = self._quote(column, int((column.match(f"[{other}]") & is_number).argmax()))
+            cause = f"where earlier rows have the decimal mark {self.mark!r}"
+            raise ValueError(f"{place}, {cause}: mend it, set the mark (--decimal), or {_AS_TEXT}")
+        if len(column.marks) == 1 or (column.doubtful and self.decimal):
+            self.mark = self.decimal = column.point
+        units = np.full(len(cells), "", dtype=object)
+        for unit in {number.unit for number in column.parsed.values()} - {""}:
+            units[column.rows_with([c for c, n in column.parsed.items() if n.unit == unit])] = unit
+        earlier, self.units = self.units, self.units | set(units[is_number])
+        if (
+            earlier
+            and earlier != self.units
+            and len(self.units - ({""} if "%" not in self.units else set())) > 1
+        ):
+            place = self._quote(column, int((is_number & ~np.isin(units, list(earlier))).argmax()))
+            raise ValueError(f"{place}, unlike the units of earlier rows: mend it, or {_AS_TEXT}")
+        if not column.words:
+            return self._as_numbers(column)
+        rows, counts = column.rows_with(column.words), np.bincount(column.codes)
+        for code, word in column.words.items():
+            self.counts[word] += int(counts[code])
+        repeats, words = np.array([*self.counts.values()]), [*self.counts]
+        if len(words) > _MOST_COUNTED or not has_stray_words(
+            self.repeats, repeats, words, self.is_whole
+        ):
+            cause = f"whose earlier rows are numbers: list it as missing (--missing), or {_AS_TEXT}"
+            raise ValueError(f"{self._quote(column, rows[0])}, {cause}")
+        return self._flagged(column, rows, stray_cause(column.cell(rows[0])))
+
+    # Dates
+
+    def _find_dates(self, column: Column, texts: list[str]) -> Dates | None:
+        if self.kind != "dates":
+            return None
+        if not self.is_doubtful:
+            self._settle_order(texts)
+        return parse_dates(texts, self.dayfirst)
+
+    def _settle_order(self, texts: list[str]) -> None:
+        self.dayfirst = is_day_first(texts) if self.dayfirst is None else self.dayfirst
+
+    # Text
+
+    def _count(self, codes: np.ndarray, texts: list[str]) -> None:
+        if len(self.counts) <= _MOST_COUNTED:
+            for text, count in zip(
+                texts[: _MOST_COUNTED + 1], np.bincount(codes).tolist(), strict=False
+            ):
+                self.counts[text] += count
+
+    def _settle_spellings(self) -> bool:
+        """Whether each level has one spelling, so that there is no need to find the commonest."""
+        blank = set(self.missing).difference(self.placeholders)
+        levels = {text: count for text, count in self.counts.items() if text not in blank}
+        self.has_many = len(self.counts) > MANY_LEVELS
+        self.usual = {} if self.has_many else usual_spellings(levels.items())
+        return self.has_many or len(self.usual) == len(levels)
+
+    def _spellings(self, texts: list[str], counts: list[int], missing: set[str]) -> dict[str, str]:
+        self.has_many |= len(self.counts) > MANY_LEVELS
+        if self.has_many and self.is_respelled:
+            cause = "has too many levels to take Yes and yes for one, as was done above"
+            raise ValueError(f"by line {self.lines[-1]}, column {self.name} {cause}: {_AS_TEXT}")
+        if self.has_many:
+            return {}
+        for text in (text for text in texts if text not in missing):
+            self.is_respelled |= self.usual.setdefault(spelling_key(text), text) != text
+        return self.usual
+
+    def _are_truths(self, texts: list[str]) -> bool:
+        return self.kind == "truths"
+
+    # Notes
+
+    def _note_marker(self, name: str, text: str, rows: int, is_text: bool) -> None:
+        self.markers[text, is_text] += rows
+
+    def _note(self, column: Column, text: str, hint: str = "") -> None:
+        """The first example of each sort stands for those in later blocks."""
+        if (sort := (text.split()[0], hint)) not in self.said:
+            self.said.add(sort)
+            super()._note(column, text, hint)
