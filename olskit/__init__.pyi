@@ -19,6 +19,7 @@ from .models import load as load
 from .models import ols as ols
 from .models import variance_inflation_factor as variance_inflation_factor
 from .models import wls as wls
+from .reading import TableFile as TableFile
 from .reading import read_table as read_table
 from .stats import durbin_watson as durbin_watson
 from .stats import het_breuschpagan as het_breuschpagan

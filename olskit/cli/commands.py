@@ -10,19 +10,23 @@ import pandas as pd
 
 from olskit.cli import output
 from olskit.cli.arguments import reading_options
+from olskit.cli.large import LargeFile
 from olskit.cli.predicting import predictions
 from olskit.cli.terminal import was_interrupted
 from olskit.files import check_writable, write_whole
 from olskit.messages import Note, at_most, find_column, folded, show
 from olskit.model_selection import Selection, discover, select
-from olskit.models import FittedModel, Results, load, ols, read_formula
-from olskit.reading import read_with_notes
+from olskit.models import Assumptions, Check, FittedModel, Results, Solved, load, ols, read_formula
+from olskit.reading import is_large, read_with_notes
 
 _STATISTICS = (
     "nobs df_model df_resid rsquared rsquared_adj sigma fvalue f_pvalue aic bic cov_type "
     "rsquared_kind"
 )
 _BINARY = (".xlsx", ".xls", ".pdf", ".docx", ".png")
+_UNCHECKED = Assumptions(
+    [Check("assumptions", None, "The file is too large to hold.", "Fit a sample of its rows.")]
+)
 _MOST_FILE_NOTES = 4  # with --target, which uses every column
 
 
@@ -118,18 +122,20 @@ def _show(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> None:
     show(notes if options.formula else at_most(_MOST_FILE_NOTES, notes, "the report has them all"))
 
 
-def _model(options: Namespace) -> Results:
+def _model(options: Namespace) -> Solved:
+    if is_large(options.file):
+        return ols(options.formula, LargeFile(options), options.weights).fit(**_errors(options))
     table, notes = _read(options, options.file, options.text)
     _show(options, table, notes)
     return ols(options.formula, table, options.weights).fit(**_errors(options))
 
 
-def _document(model: Results, alpha: float = 0.05) -> dict[str, Any]:
+def _document(model: Solved, alpha: float = 0.05) -> dict[str, Any]:
     names = ["coef", "std_err", "t", "p_value", "ci_lower", "ci_upper"]
     return {
         "formula": model.formula,
         **{name: getattr(model, name) for name in _STATISTICS.split()},
-        "rows_left_out": len(model.dropped),
+        "rows_left_out": model.left_out,
         "after_search": model.selective.description if model.selective else None,
         "coefficients": model.summary(alpha)
         .coefficients.set_axis(names, axis=1)
@@ -139,7 +145,7 @@ def _document(model: Results, alpha: float = 0.05) -> dict[str, Any]:
 
 def _fit(options: Namespace) -> Answer:
     model, alpha = _model(options), options.alpha
-    checks = model.check_assumptions()
+    checks = model.check_assumptions() if isinstance(model, Results) else _UNCHECKED
     document = _document(model, alpha) | {"checks": checks.table}
     return Answer(
         lambda: f"{model.summary(alpha)}\n\n{checks}", model, document["coefficients"], document
@@ -153,19 +159,21 @@ def _predict(options: Namespace, form: str) -> Iterator[str]:
     return output.in_parts(predictions(options, model, form not in ("csv", "json")), form)
 
 
-def _candidates(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+def _candidates(options: Namespace, table: Any, notes: list[Note]) -> Any:
     """The columns that a formula's `.` may stand for."""
     if bool(options.formula) == bool(options.target):
         raise ValueError("give either --target COLUMN or a formula")
     if options.formula and (options.use or options.factor or options.straight):
         raise ValueError("--use, --factor and --straight go with --target, not with a formula")
+    if isinstance(table, LargeFile):
+        return table
     if options.formula:
         table = table.drop(columns=[find_column(name, table.columns) for name in options.ignore])
     _show(options, table, notes)
     return table
 
 
-def _search(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> Selection:
+def _search(options: Namespace, table: Any, notes: list[Note]) -> Selection:
     names = ("method", "criterion", "min_size", "max_size", "keep", "weights", "seed", "time_limit")
     settings = {name: getattr(options, name) for name in names} | _errors(options)
     table = _candidates(options, table, notes)
@@ -176,7 +184,10 @@ def _search(options: Namespace, table: pd.DataFrame, notes: list[Note]) -> Selec
 
 
 def _select(options: Namespace) -> Answer:
-    chosen = _search(options, *_read(options, options.file, options.text))
+    if options.formula and options.criterion != "cv" and is_large(options.file):
+        chosen = _search(options, LargeFile(options), [])
+    else:
+        chosen = _search(options, *_read(options, options.file, options.text))
     sizes = chosen.table.assign(chosen=chosen.table.index == chosen.size)
     names = ("terms", "criterion", "method", "proven", "gap", "criterion_gap")
     document = {name: getattr(chosen, name) for name in names}

@@ -12,8 +12,8 @@ import pandas as pd
 from olskit.cli.arguments import reading_options
 from olskit.cli.terminal import was_interrupted
 from olskit.messages import DataNote, Note, counted, folded, show
-from olskit.model_selection import bar
 from olskit.models import FittedModel
+from olskit.progress import bar
 from olskit.reading import CODES_HINT, MISSING, TableFile, is_large, read_with_notes
 
 _IDLE_COLUMNS = 2  # that a printed table repeats, though the model does not use them
@@ -55,7 +55,7 @@ def predictions(options: Namespace, model: FittedModel, is_printed: bool) -> Ite
     """The new rows, with their predictions beside them."""
     file, used = _new_file(options, model)
     idle = [j for j, name in enumerate(file.columns) if name not in used][_IDLE_COLUMNS:]
-    tally, count, size = _NoteTally(), 0, _MOST_CELLS // max(len(model.names), 32)
+    tally, count, size = _NoteTally(), 0, _MOST_CELLS // max(len(model.estimates.centre), 32)
     for block in _blocks(file, "predicting"):
         if block.index.equals(pd.RangeIndex(count, count := count + len(block))):
             block = block.set_axis(block.index + 1)

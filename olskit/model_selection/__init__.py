@@ -2,7 +2,6 @@
 
 from olskit.model_selection.discovery import Discovery, discover
 from olskit.model_selection.folds import make_folds, train_test_split
-from olskit.model_selection.progress import bar
 from olskit.model_selection.resampling import bootstrap
 from olskit.model_selection.result import LABELS, Selection
 from olskit.model_selection.selecting import select
@@ -18,21 +17,8 @@ from olskit.model_selection.validation import (
 )  # fmt: skip
 
 __all__ = [
-    "LABELS",
-    "Discovery",
-    "HeldOut",
-    "Selection",
-    "bar",
-    "bootstrap",
-    "cross_validate",
-    "discover",
+    "LABELS", "Discovery", "HeldOut", "Selection", "bootstrap", "cross_validate", "discover",
     "make_folds",
-    "mean_absolute_error",
-    "mean_squared_error",
-    "predict_folds",
-    "r2_score",
-    "score",
-    "select",
-    "train_test_split",
-    "training_means",
+    "mean_absolute_error", "mean_squared_error", "predict_folds", "r2_score", "score", "select",
+    "train_test_split", "training_means",
 ]  # fmt: skip

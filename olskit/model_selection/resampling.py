@@ -8,7 +8,7 @@ import pandas as pd
 
 from linalg import bootstrap_params, check_alpha
 from olskit.messages import Note, find_column, listing, show
-from olskit.models import Results, html_notes, html_table, ols, text_notes, text_table
+from olskit.models import Results, as_frame, html_notes, html_table, ols, text_notes, text_table
 from selection import check_count
 
 MAX_DRAWS = 10**8  # resamples x coefficients
@@ -26,10 +26,12 @@ def bootstrap(
     """Refit a fitted model, or a formula on `data`, to resampled rows or clusters."""
     check_count("resamples", resamples, 2)
     check_alpha(alpha)
-    if not isinstance(model, Results):
-        model = ols(model, data, weights).fit()
+    if isinstance(model, str):
+        model = ols(model, as_frame(data), weights).fit()
     elif data is not None or weights is not None:
         raise ValueError("a fitted model brings its own data and weights; name resamples=")
+    if not isinstance(model, Results):
+        raise ValueError("the bootstrap needs the rows: give it a model fitted to a DataFrame")
     if model.selective:  # on pure noise, every chosen term would seem to hold up
         raise ValueError(
             "a bootstrap of the chosen terms alone ignores the search that chose them: "

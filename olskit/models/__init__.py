@@ -2,7 +2,7 @@
 
 from linalg import RankWarning
 from olskit.models.anova import anova_lm, compare
-from olskit.models.assumptions import Check
+from olskit.models.assumptions import Assumptions, Check
 from olskit.models.design import Design, read_formula
 from olskit.models.diagnostics import variance_inflation_factor
 from olskit.models.document import Policy
@@ -27,11 +27,11 @@ from olskit.models.tables import as_frame, per_row, snapshot
 from olskit.models.text import html_notes, html_table, text_notes, text_table
 
 __all__ = [
-    "BASELINE", "OLS", "WLS", "Block", "Check", "DaskSource", "Design", "FileSource", "FittedModel",
-    "Input", "LogScale", "Policy", "RankWarning", "Results", "SelectiveTests", "Solved", "Source",
-    "StreamedDesign", "add_constant", "anova_lm", "as_frame", "as_numbers", "check_width",
-    "clustered", "compare", "error_table", "finite_numbers", "fit_design", "fit_streamed",
-    "groups_in", "html_notes", "html_table", "load", "log_scale", "notes_on", "ols", "open_data",
-    "per_row", "read_formula", "snapshot", "text_notes", "text_table", "variance_inflation_factor",
-    "wls",
+    "BASELINE", "OLS", "WLS", "Assumptions", "Block", "Check", "DaskSource", "Design", "FileSource",
+    "FittedModel", "Input", "LogScale", "Policy", "RankWarning", "Results", "SelectiveTests",
+    "Solved", "Source", "StreamedDesign", "add_constant", "anova_lm", "as_frame", "as_numbers",
+    "check_width", "clustered", "compare", "error_table", "finite_numbers", "fit_design",
+    "fit_streamed", "groups_in", "html_notes", "html_table", "load", "log_scale", "notes_on", "ols",
+    "open_data", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
+    "variance_inflation_factor", "wls",
 ]  # fmt: skip

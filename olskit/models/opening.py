@@ -24,6 +24,8 @@ def open_data(
         if whole or not is_large(data):
             return read_with_notes(data)[:2]
         data = TableFile(data)
+    if isinstance(data, FileSource):
+        return data, []
     if isinstance(data, TableFile):
         return FileSource(data, progress), []
     if is_dask(data) and hasattr(data, "columns"):

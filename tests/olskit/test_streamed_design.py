@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg
+import olskit
 from linalg.compiled import parallel_map, thread_count
 from olskit.models import DaskSource, Design, FileSource, StreamedDesign, read_formula
 from olskit.models.inputs import describe_inputs
@@ -162,7 +163,7 @@ def test_each_block_may_have_its_own_categories(table):
 
 @pytest.mark.parametrize(("cut", "passes"), [(150, 1), (290, 2)])
 def test_many_times_as_text_are_read_where_they_are(table, monkeypatch, cut, passes):
-    monkeypatch.setattr("olskit.models.block_reader._MANY_DATES", 50)
+    monkeypatch.setattr("olskit.models.streaming.block_reader._MANY_DATES", 50)
     table["time"] = (table["day"] + pd.Timedelta("90min")).astype(str)
     found = streamed("y ~ time", split(table, [0, cut, 300]))
     assert found.source.file.passes == passes
@@ -284,6 +285,9 @@ def test_dask_frames_on_a_cluster(table):
         found = StreamedDesign(formula, DaskSource(frame), "w", "k")
         assert_same(found, table[table["y"] > -1].astype({"firm": "category"}), "w", "k")
         assert set(found.reduce(threads_in_a_task, operator.add, "threads")) == {(True, 1, 1)}
+        formula, errors = "y ~ x + g + firm", ("cluster", {"groups": "k"})
+        models = [olskit.ols(formula, rows, "w").fit(*errors) for rows in (frame, frame.compute())]
+        assert_allclose(*(model.summary().coefficients.sort_index() for model in models))
         many = DaskSource(dd.from_pandas(table, npartitions=8))
         count = partial(lambda _, block: len(block), Shared())
         assert many.reduce(count, operator.add, ["y"], "counting") == 300

@@ -1,16 +1,14 @@
 """Tables that are never in memory at once, and are worked on a block of rows at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
 from linalg import reduce_dask
 from olskit.messages import Note
 from olskit.progress import bar
-
-if TYPE_CHECKING:
-    from olskit.reading import TableFile
+from olskit.reading import TableFile
 
 Result = TypeVar("Result")
 Merge = Callable[[Result, Result], Result]
@@ -38,12 +36,8 @@ class Source(Protocol):
 
 
 class FileSource:
-    def __init__(self, table_file: "TableFile", progress: bool | None = None) -> None:
-        self.file, self.progress = table_file, progress
-
-    @property
-    def columns(self) -> pd.Index:
-        return pd.Index(self.file.columns)
+    def __init__(self, table_file: TableFile, progress: bool | None = None) -> None:
+        self.file, self.progress, self.columns = table_file, progress, pd.Index(table_file.columns)
 
     @property
     def notes(self) -> list[Note]:
