@@ -1,11 +1,9 @@
 """Double-double arithmetic: a number as a pair (high, low), good to about 31 digits.
 
-The algorithms are Dekker's (1971). All but `divide` and `square_root` also work on packs.
+The algorithms are Dekker's (1971). They also work on packs.
 """
 
 from typing import TypeAlias
-
-import numpy as np
 
 from linalg.compiled import Pack, fma, inline, product_error
 
@@ -39,22 +37,3 @@ def add_product(sum_so_far: Double, a: Double, b: Double) -> Double:
 def multiply(a: Double, b: Double) -> Double:
     product = a[0] * b[0]
     return two_sum(product, fma(a[1], b[0], fma(a[0], b[1], product_error(a[0], b[0], product))))
-
-
-@inline
-def negate(a: Double) -> Double:
-    return -a[0], -a[1]
-
-
-@inline
-def divide(a: Double, b: Double) -> Double:
-    quotient = a[0] / b[0]
-    remainder = add(a, multiply(b, (-quotient, 0.0)))
-    return two_sum(quotient, remainder[0] / b[0])
-
-
-@inline
-def square_root(a: Double) -> Double:
-    root = np.sqrt(a[0])
-    remainder = add(a, multiply((root, 0.0), (-root, 0.0)))
-    return two_sum(root, remainder[0] / (2.0 * root))

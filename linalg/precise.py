@@ -4,31 +4,27 @@ An array of double-double numbers has its high parts at index 0 of the first axi
 low parts at index 1.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from linalg.blocks import BLOCK_ROWS, Frame, copy_block
-from linalg.compensated import (
-    Double,
-    add,
-    add_product,
-    divide,
-    multiply,
-    negate,
-    square_root,
-    two_sum,
-)
+from linalg.blocks import BLOCK_ROWS, PANEL, Frame, copy_block
+from linalg.compensated import Double, add, add_product, multiply, two_sum
 from linalg.compiled import (
     LANES,
     Floats,
+    Ints,
     aligned_zeros,
+    fma,
     helper,
     if_above,
     inline,
     kernel,
     load,
+    padded,
     row_kernel,
     splat,
     store,
+    total,
 )
 
 
@@ -39,23 +35,25 @@ class PreciseBlock(NamedTuple):
     lane_sums: Floats
 
 
+class Directions(NamedTuple):
+    """Columns that are replaced, one after another, by what the earlier ones leave of them."""
+
+    columns: Ints  # in increasing order, and ending with y
+    recipes: Floats  # for each, the multiples of the earlier columns that it gains
+
+
 def new_precise_block(columns: int) -> PreciseBlock:
     rows = BLOCK_ROWS + LANES
     spare = aligned_zeros(2, 2, 1, rows)
-    return PreciseBlock(aligned_zeros(2, columns, rows), aligned_zeros(rows), spare[0], spare[1])
+    cells = aligned_zeros(2, padded(columns, PANEL), rows)
+    return PreciseBlock(cells, aligned_zeros(rows), spare[0], spare[1])
 
 
-@row_kernel
-def add_precise_cross_products(
-    X: Floats, y: Floats, weights: Floats, frame: Frame, block: PreciseBlock, gram: Floats
-) -> None:
-    columns = len(frame.shift)
-    for start in range(0, len(y), BLOCK_ROWS):
-        rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
-        for j in range(columns):
-            _weigh(block, rows, j)
-            for k in range(j, columns):
-                _put(add(_get(gram, j, k), _weighted_dot(block, rows, k)), gram, j, k)
+def precise_sum(parts: Iterator[Floats]) -> Floats:
+    summed = next(parts)
+    for part in parts:
+        summed[:] = add((summed[0], summed[1]), (part[0], part[1]))
+    return summed
 
 
 @row_kernel
@@ -87,7 +85,68 @@ def add_residual_products(
             residuals[start + i] = block.cells[0, last, i] / frame.scale[last]
         _weigh(block, rows, last)
         for j in range(columns):
-            _put(add(_get(products, 0, j), _weighted_dot(block, rows, j)), products, 0, j)
+            _add_to(products, 0, j, _weighted_dot(block, rows, j))
+
+
+@row_kernel
+def add_direction_products(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    frame: Frame,
+    block: PreciseBlock,
+    directions: Directions,
+    products: Floats,
+) -> None:
+    """Put the directions in their columns' places, and add their products with each column.
+
+    Only the last direction, the residual, needs its products in double-double.
+    """
+    columns, residual = len(frame.shift), len(directions.columns) - 1
+    for start in range(0, len(y), BLOCK_ROWS):
+        rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
+        _form_directions(block.cells, rows, directions)
+        for d in range(residual):
+            _weigh(block, rows, directions.columns[d])
+            for first in range(0, columns, PANEL):
+                _add_rounded_dots(block, rows, first, products, d)
+        _weigh(block, rows, columns - 1)
+        for j in range(columns):
+            _add_to(products, residual, j, _weighted_dot(block, rows, j))
+
+
+@kernel
+def form_directions(cells: Floats, rows: int, directions: Directions) -> None:
+    _form_directions(cells, rows, directions)
+
+
+@helper
+def _form_directions(cells: Floats, rows: int, directions: Directions) -> None:
+    for d in range(len(directions.columns)):
+        j = directions.columns[d]
+        for k in range(j):
+            multiple = (splat(directions.recipes[d, k]), splat(0.0))
+            for i in range(0, rows, LANES):
+                _store(add_product(_load(cells, j, i), multiple, _load(cells, k, i)), cells, j, i)
+        for i in range(0, rows, LANES):
+            high, low = _load(cells, j, i)
+            _store(two_sum(high, low), cells, j, i)
+
+
+@inline
+def _add_rounded_dots(block: PreciseBlock, rows: int, first: int, products: Floats, d: int) -> None:
+    """A panel of columns times the column that was last weighed, in float64."""
+    dot0 = dot1 = dot2 = dot3 = splat(0.0)
+    for i in range(0, rows, LANES):
+        weighted = load(block.weighted, 0, 0, i)
+        dot0 = fma(weighted, load(block.cells, 0, first, i), dot0)
+        dot1 = fma(weighted, load(block.cells, 0, first + 1, i), dot1)
+        dot2 = fma(weighted, load(block.cells, 0, first + 2, i), dot2)
+        dot3 = fma(weighted, load(block.cells, 0, first + 3, i), dot3)
+    _add_to(products, d, first, (total(dot0), 0.0))
+    _add_to(products, d, first + 1, (total(dot1), 0.0))
+    _add_to(products, d, first + 2, (total(dot2), 0.0))
+    _add_to(products, d, first + 3, (total(dot3), 0.0))
 
 
 @helper
@@ -139,56 +198,9 @@ def _weighted_dot(block: PreciseBlock, rows: int, j: int) -> Double:
     return high, low
 
 
-@kernel
-def precise_cholesky(gram: Floats) -> None:
-    """Overwrite the upper triangle with R. A pivot lost in rounding leaves a row of zeros."""
-    size = gram.shape[1]
-    for j in range(size):
-        floor = 1e-30 * gram[0, j, j]
-        for k in range(j):
-            _add_row(gram, j, negate(_get(gram, k, j)), gram, k, j, size)
-        inverse = (0.0, 0.0)
-        if gram[0, j, j] > floor:
-            inverse = divide((1.0, 0.0), square_root(_get(gram, j, j)))
-        for k in range(j, size):
-            _put(multiply(_get(gram, j, k), inverse), gram, j, k)
-
-
-@kernel
-def precise_invert(R: Floats, frame: Frame, root: Floats) -> None:
-    """As `triangle.invert`, for a triangle whose aliased columns are zero."""
-    last = R.shape[1] - 1
-    for j in range(last + 1):
-        for k in range(j):
-            _add_row(root, j, negate(_get(R, k, j)), root, k, 0, k + 1)
-        if j < last and R[0, j, j] > 0:
-            root[0, j, j] = 1.0
-            for k in range(j + 1):
-                _put(divide(_get(root, j, k), _get(R, j, j)), root, j, k)
-    for j in range(last):
-        intercept = multiply(_get(root, j, 0), (frame.scale[0], 0.0))
-        for k in range(1, j + 1):
-            shift = (-frame.scale[k] * frame.shift[k], 0.0)
-            intercept = add(intercept, multiply(_get(root, j, k), shift))
-        _put(intercept, root, j, last)
-
-
-@helper
-def _add_row(
-    target: Floats, row: int, multiple: Double, source: Floats, other: int, start: int, stop: int
-) -> None:
-    for k in range(start, stop):
-        _put(add(_get(target, row, k), multiply(multiple, _get(source, other, k))), target, row, k)
-
-
 @inline
-def _get(array: Floats, i: int, j: int) -> Double:
-    return array[0, i, j], array[1, i, j]
-
-
-@inline
-def _put(value: Double, array: Floats, i: int, j: int) -> None:
-    array[0, i, j], array[1, i, j] = value
+def _add_to(array: Floats, i: int, j: int, value: Double) -> None:
+    array[0, i, j], array[1, i, j] = add((array[0, i, j], array[1, i, j]), value)
 
 
 @inline

@@ -1,20 +1,14 @@
 """Solving a factor, and going back to the rows only if its own error estimate says so."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linalg.compensated import add, two_sum
+from linalg.compensated import two_sum
 from linalg.compiled import EPSILON, Floats
+from linalg.directions import correct
 from linalg.factor import Factor, factor_rows, new_square
-from linalg.precise import (
-    add_precise_cross_products,
-    add_residual_products,
-    new_precise_block,
-    precise_cholesky,
-    precise_invert,
-)
+from linalg.precise import add_residual_products, new_precise_block, precise_sum
 from linalg.rows import Rows
 from linalg.triangle import Table, invert, leave_frame
 
@@ -71,13 +65,16 @@ def solve_rows(rows: Rows, intercept: bool, method: str) -> Solution:
     solution = solve_factor(*factor_rows(rows, intercept, method))
     # The normal equations cannot tell a dependent column from a nearly dependent one.
     rank_in_doubt = method == "normal" and solution.rank < rows.columns + intercept
-    if solution.condition > _MAX_CONDITION or rank_in_doubt:
-        solution = _solve_precisely(rows, solution.factor)
-        if method == "normal" and solution.condition > _MAX_NORMAL_CONDITION:
+    if method == "normal" and (solution.condition > _MAX_CONDITION or rank_in_doubt):
+        solution = solve_rows(rows, intercept, "qr")
+        if solution.condition > _MAX_NORMAL_CONDITION:
             raise ValueError(
                 f"at a condition of {solution.condition:.0e} the normal equations cannot promise "
                 "8 digits: use QR, and consider dropping a column"
             )
+        return solution
+    if solution.condition > _MAX_CONDITION:
+        solution = _correct(rows, solution)
     elif _estimated_error(solution, method, rows) > _TOLERANCE[method]:
         _refine(rows, solution)
     if rows.weights is not None and solution.rank < rows.columns + intercept:
@@ -130,34 +127,19 @@ def _refine(rows: Rows, solution: Solution) -> None:
     solution.update_parameters()
 
 
-def _solve_precisely(rows: Rows, factor: Factor) -> Solution:
-    """The normal equations in double-double, whose 31 digits outlast a squared condition."""
-    size = factor.columns + 2
-    last = size - 1
-
-    def accumulate(segment: range) -> Floats:
-        block, gram = new_precise_block(size), np.zeros((2, size, size))
-        for slab in rows.slabs(segment):
-            add_precise_cross_products(*slab, factor.frame, block, gram)
-        return gram
-
-    gram = _precise_sum(rows.map_segments(accumulate))
-    R = gram.copy()
-    precise_cholesky(R)
-    triangle = new_square(size)
-    triangle[:size, :size] = R[0]
-    solution = solve_factor(replace(factor, triangle=triangle))
-
-    aliased = np.flatnonzero(solution.table.kept[:last] == 0)
-    if gram[0, aliased, aliased].any():
-        R = gram
-        R[:, aliased] = R[:, :, aliased] = 0.0
-        precise_cholesky(R)
-    root = np.zeros((2, size, size))
-    precise_invert(R, factor.frame, root)
-    solution.root[solution.kept, :size] = root[0, solution.kept]
-    solution.coefficients[:] = -root[:, last]
-    _refine(rows, solution)
+def _correct(rows: Rows, solution: Solution) -> Solution:
+    """Measure the ill-conditioned directions again, in double-double."""
+    factor, kept, last = solution.factor, solution.kept, rows.columns + 1
+    R, root, coefficients = correct(rows, factor.frame, solution.table, solution.R)
+    if (R[kept, kept] < solution.R[kept, kept] / 2).any():  # a pivot was mostly rounding error
+        return _correct(rows, solve_factor(replace(factor, triangle=R)))
+    solution.R, solution.root, solution.coefficients[:] = R, root, coefficients
+    solution.residual_norm = float(R[last, last])
+    solution.update_parameters()
+    # The correction's own rounding is magnified too, which matters only at the extremes.
+    if EPSILON * solution.condition * _estimated_error(solution, "qr", rows) > _TOLERANCE["qr"]:
+        _refine(rows, solution)
+    solution.explained_norm = float(np.sqrt(np.square(R[1:last, last]).sum()))
     solution.route = "double-double"
     return solution
 
@@ -173,11 +155,4 @@ def _residual_products(rows: Rows, solution: Solution, out: Floats | None = None
             add_residual_products(*slab, frame, block, solution.coefficients, products, part)
         return products
 
-    return _precise_sum(rows.map_segments(accumulate))[0, 0]
-
-
-def _precise_sum(parts: Iterator[Floats]) -> Floats:
-    summed = next(parts)
-    for part in parts:
-        summed[:] = add((summed[0], summed[1]), (part[0], part[1]))
-    return summed
+    return precise_sum(rows.map_segments(accumulate))[0, 0]
