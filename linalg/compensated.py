@@ -34,6 +34,15 @@ def add_product(sum_so_far: Double, a: Double, b: Double) -> Double:
 
 
 @inline
+def add_multiple(sum_so_far: Double, a: Pack, b: Double) -> Double:
+    """As `add_product`, for a plain a. One step recovers the product's rounding and the sum's."""
+    high = sum_so_far[0] + a * b[0]
+    added = high - sum_so_far[0]
+    error = (sum_so_far[0] - (high - added)) + product_error(a, b[0], added)
+    return high, sum_so_far[1] + fma(a, b[1], error)
+
+
+@inline
 def multiply(a: Double, b: Double) -> Double:
     product = a[0] * b[0]
     return two_sum(product, fma(a[1], b[0], fma(a[0], b[1], product_error(a[0], b[0], product))))

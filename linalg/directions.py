@@ -2,19 +2,23 @@
 
 A column that the earlier ones nearly explain is replaced by its *direction*: what they leave
 of it, formed in double-double. y is replaced by its residual in the same way. That makes a
-well-conditioned *basis*, whose triangle is known but for the directions' cross-products.
-One pass over the rows measures those, and float64 is enough for the rest.
+well-conditioned *basis*, which the triangle describes well but for the directions' own
+cross-products. One pass over the rows measures those, and float64 is enough for the rest.
+
+Cross-products square whatever condition remains, so they are taken with *probes*: the
+directions, made orthogonal to each other and to the later columns too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from linalg.blocks import Frame
+from linalg.blocks import PANEL, Frame
 from linalg.cholesky import cholesky
 from linalg.compensated import add
-from linalg.compiled import LANES, Floats, fma, kernel, load, padded, store
+from linalg.compiled import Floats, kernel
 from linalg.factor import new_square
+from linalg.matrices import product, solve_transposed
 from linalg.precise import (
     Directions,
     add_direction_products,
@@ -23,10 +27,9 @@ from linalg.precise import (
     precise_sum,
 )
 from linalg.rows import Rows
-from linalg.triangle import Table, invert, new_table, subtract_earlier_rows
+from linalg.triangle import Table, subtract_earlier_rows
 
 _MAX_MAGNIFICATION = 16.0  # of rounding errors, by a column that stays in the basis
-_BAND = 32  # rows that stay in cache during a matrix product
 
 
 class Corrected(NamedTuple):
@@ -41,38 +44,25 @@ def correct(rows: Rows, frame: Frame, table: Table, R: Floats) -> Corrected:
     """Correct a Householder triangle whose aliased columns have been rotated away."""
     size = len(frame.shift)
     last = size - 1
-    R, unscaled = R.copy(), np.flatnonzero(table.kept == 0)
-    R[unscaled, unscaled] = 1.0  # the aliased columns and y have no pivot to divide by
+    R, no_pivot = R.copy(), np.flatnonzero(table.kept == 0)  # the aliased columns, and y
+    R[no_pivot, no_pivot] = 1.0
     whitener, recipes = new_square(size), new_square(size)
     _choose_directions(R, table.kept, table.norm.copy(), whitener, recipes)
     replaced = np.flatnonzero(recipes.diagonal())
-    directions = Directions(replaced, recipes[replaced])
-    basis_R = R.copy()
-    basis_R[:, replaced] = 0.0
-    basis_R[replaced, replaced] = R[replaced, replaced]
+    staying = np.bincount(np.setdiff1d(range(size), replaced) // PANEL, minlength=size)
+    directions = Directions(replaced, recipes[replaced], staying)
 
-    # The whitened basis would be orthonormal, but for what the triangle got wrong.
-    expected = (R[replaced, replaced] * table.kept[replaced])[:, None] * basis_R[replaced]
-    surprise = _measure(rows, frame, directions) - expected
-    among = surprise[:, replaced]  # each pair is to count once, after adding the transpose
-    surprise[:, replaced] = np.tril(among) - np.diag(among.diagonal()) / 2
-    half = _product(whitener[:, replaced], _product(surprise, whitener.T))
-    correction = new_square(size)
-    correction[:size, :size] = half[:size, :size] + half[:size, :size].T + np.diag(table.kept)
-    correction[unscaled[:-1], unscaled[:-1]] = 0.0
+    correction = _whitened_gram(rows, frame, table.kept, R, whitener, directions)
     cholesky(correction, size)
+    R = product(correction, R)
 
-    basis_R = _product(correction, basis_R)
-    basis_root = new_square(size)
-    invert(basis_R, frame, new_table(size), basis_root)
-    basis_root[:, last] = 0.0
     basis = _basis_in_columns(frame, directions)
-    root = _product(basis_root, basis[0])
+    whitener[last, last] = correction[last, last] = 0.0  # leaves minus the step in the last row
+    root = solve_transposed(correction, product(whitener, basis[0]))
     coefficients = np.zeros((2, size))
     coefficients[:, :last] = add(tuple(-basis[:, last, :last]), (-root[last, :last], 0.0))
     root[last, :size] = -coefficients[0]
-    basis_R[:, replaced] = _product(correction, R[:, replaced])[:, : len(replaced)]
-    return Corrected(basis_R, root, coefficients)
+    return Corrected(R, root, coefficients)
 
 
 @kernel
@@ -98,14 +88,50 @@ def _choose_directions(
             whitener[j, k] /= R[j, j]
 
 
-def _measure(rows: Rows, frame: Frame, directions: Directions) -> Floats:
-    """Each direction's weighted products with the columns of the basis."""
+def _whitened_gram(
+    rows: Rows, frame: Frame, kept: Floats, R: Floats, whitener: Floats, directions: Directions
+) -> Floats:
+    """The upper cross-products of the whitened basis: the identity, but for the errors in R."""
+    size, own = len(kept), directions.columns[:-1]
+    count, last = len(own), size - 1
+    # In whitened coordinates, the probes are the whitener's columns for the directions, made
+    # orthonormal. Those of the aliased columns follow along.
+    axes, triangle = whitener[:, own].T, new_square(count)
+    triangle[:count] = product(axes[:, :size] * kept, axes.T)
+    cholesky(triangle, count)
+    axes = solve_transposed(triangle, axes)
+    probes = product(axes[:, :size] * kept, whitener)
+    # A unit diagonal, and no use of earlier directions, let the pass form them in place.
+    lengths = 1.0 / probes[range(count), own][:, None]
+    probes[:, own] = np.triu(probes[:, own])
+    measured = _measure(rows, frame, directions, probes * lengths)
 
+    coordinates = R.copy()  # of the basis, and then with probes for directions
+    coordinates[:, own] = 0.0
+    coordinates[own, own] = R[own, own]
+    coordinates[:, own] = product(probes, coordinates.T)[:, : len(R)].T
+    surprise = measured[:count] / lengths
+    surprise[:, own] /= lengths.T
+    surprise -= product(coordinates[:, own].T, coordinates)
+    among = surprise[:, own]  # each pair is to count once, after the transpose is added
+    surprise[:, own] = np.tril(among) - np.diag(among.diagonal()) / 2
+    probe_whitener = whitener - product(axes[:, : len(R)].T, probes)
+    probe_whitener[:, own] = axes[:, : len(R)].T
+    half = product(axes.T, product(surprise, probe_whitener.T))[:last, :last]
+
+    gram = new_square(size)
+    gram[:last, :last] = half + half.T
+    gram[range(size), range(size)] = (gram.diagonal()[:size] + 1.0) * kept
+    gram[:size, last] = product(measured[count:], whitener.T)[0, :size]
+    return gram
+
+
+def _measure(rows: Rows, frame: Frame, directions: Directions, probes: Floats) -> Floats:
     def accumulate(segment: range) -> Floats:
         block = new_precise_block(len(frame.shift))
         products = np.zeros((2, *directions.recipes.shape))
         for slab in rows.slabs(segment):
-            add_direction_products(*slab, frame, block, directions, products)
+            add_direction_products(*slab, frame, block, directions, probes, products)
         return products
 
     return precise_sum(rows.map_segments(accumulate))[0]
@@ -122,24 +148,3 @@ def _basis_in_columns(frame: Frame, directions: Directions) -> Floats:
     basis[0, :, size - 1] = frame.scale * np.r_[1.0, -frame.shift[1:]]
     form_directions(basis, size, directions)
     return basis
-
-
-def _product(a: Floats, b: Floats) -> Floats:
-    """a @ b, padded with zeros as they may be. Unlike BLAS, it never depends on the threads."""
-    b = b[: a.shape[1]]
-    right = np.zeros((len(b), padded(b.shape[1], 8)))
-    right[:, : b.shape[1]] = b
-    product = np.zeros((len(a), right.shape[1]))
-    _add_matrix_product(np.ascontiguousarray(a), right, product)
-    return product
-
-
-@kernel
-def _add_matrix_product(a: Floats, b: Floats, product: Floats) -> None:
-    for band in range(0, len(b), _BAND):
-        for i in range(len(a)):
-            for k in range(band, min(band + _BAND, len(b))):
-                multiple = a[i, k]
-                if multiple != 0:
-                    for j in range(0, b.shape[1], LANES):
-                        store(fma(multiple, load(b, k, j), load(product, i, j)), product, i, j)

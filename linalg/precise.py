@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from linalg.blocks import BLOCK_ROWS, PANEL, Frame, copy_block
-from linalg.compensated import Double, add, add_product, multiply, two_sum
+from linalg.compensated import Double, add, add_multiple, add_product, multiply, two_sum
 from linalg.compiled import (
     LANES,
     Floats,
@@ -40,6 +40,7 @@ class Directions(NamedTuple):
 
     columns: Ints  # in increasing order, and ending with y
     recipes: Floats  # for each, the multiples of the earlier columns that it gains
+    staying: Ints  # how many columns of each panel are not replaced
 
 
 def new_precise_block(columns: int) -> PreciseBlock:
@@ -96,23 +97,27 @@ def add_direction_products(
     frame: Frame,
     block: PreciseBlock,
     directions: Directions,
+    probes: Floats,
     products: Floats,
 ) -> None:
-    """Put the directions in their columns' places, and add their products with each column.
+    """Add the weighted products of each probe, and last of the residual, with each column.
 
-    Only the last direction, the residual, needs its products in double-double.
+    The directions take their columns' places, and meet the residual in double-double. Then the
+    probes take the directions' places. Two probes' product is in the later one's row.
     """
-    columns, residual = len(frame.shift), len(directions.columns) - 1
+    columns = len(frame.shift)
     for start in range(0, len(y), BLOCK_ROWS):
         rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
         _form_directions(block.cells, rows, directions)
-        for d in range(residual):
-            _weigh(block, rows, directions.columns[d])
-            for first in range(0, columns, PANEL):
-                _add_rounded_dots(block, rows, first, products, d)
         _weigh(block, rows, columns - 1)
         for j in range(columns):
-            _add_to(products, residual, j, _weighted_dot(block, rows, j))
+            _add_to(products, len(probes), j, _weighted_dot(block, rows, j))
+        for d in range(len(probes)):
+            _form_probe(block.cells, rows, directions.columns[d], probes, d)
+            _weigh(block, rows, directions.columns[d])
+            for first in range(0, columns - 1, PANEL):
+                if first <= directions.columns[d] or directions.staying[first // PANEL]:
+                    _add_rounded_dots(block, rows, first, products, d)
 
 
 @kernel
@@ -125,12 +130,21 @@ def _form_directions(cells: Floats, rows: int, directions: Directions) -> None:
     for d in range(len(directions.columns)):
         j = directions.columns[d]
         for k in range(j):
-            multiple = (splat(directions.recipes[d, k]), splat(0.0))
+            multiple = splat(directions.recipes[d, k])
             for i in range(0, rows, LANES):
-                _store(add_product(_load(cells, j, i), multiple, _load(cells, k, i)), cells, j, i)
+                _store(add_multiple(_load(cells, j, i), multiple, _load(cells, k, i)), cells, j, i)
         for i in range(0, rows, LANES):
             high, low = _load(cells, j, i)
             _store(two_sum(high, low), cells, j, i)
+
+
+@inline
+def _form_probe(cells: Floats, rows: int, j: int, probes: Floats, d: int) -> None:
+    for k in range(cells.shape[1]):
+        multiple = probes[d, k]
+        if multiple != 0 and k != j:
+            for i in range(0, rows, LANES):
+                store(fma(multiple, load(cells, 0, k, i), load(cells, 0, j, i)), cells, 0, j, i)
 
 
 @inline
