@@ -52,7 +52,7 @@ def read_certified(path: Path) -> Certified:
 def digits(estimate: Any, certified: Any) -> float:
     """The log relative error of the worst entry; absolute where the certified value is 0."""
     error = np.abs(estimate - certified) / np.where(certified == 0, 1, np.abs(certified))
-    return float(np.clip(-np.log10(np.nan_to_num(error, nan=1).max() + 1e-300), 0, 15))
+    return abs(float(np.clip(-np.log10(np.nan_to_num(error, nan=1).max() + 1e-300), 0, 15)))
 
 
 def _inference(fit: Any) -> Estimates:
@@ -74,6 +74,7 @@ SOLVERS: dict[str, Callable[[Certified], Estimates]] = {
     "normal": lambda p: _inference(linalg.ols(p.X, p.y, p.intercept, method="normal")),
     "one pass": lambda p: _inference(linalg.ols(linalg.factorize(p.X, p.y, p.intercept))),
     "statsmodels": lambda p: _inference(sm.OLS(p.y, p.design).fit()),
+    "statsmodels qr": lambda p: _inference(sm.OLS(p.y, p.design).fit(method="qr")),
     "scikit-learn": _scikit_learn,
     "numpy": lambda p: {"coefficients": np.linalg.lstsq(p.design, p.y, rcond=None)[0]},
 }

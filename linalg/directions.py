@@ -1,9 +1,9 @@
 """Correcting an ill-conditioned triangle, with extra precision only where it is needed.
 
 A column that the earlier ones nearly explain is replaced by its *direction*: what they leave
-of it, formed in double-double. y is replaced by its residual in the same way. That makes a
-well-conditioned *basis*, which the triangle describes well but for the directions' own
-cross-products. One pass over the rows measures those, and float64 is enough for the rest.
+of it, formed in double-double. So are y, whose direction is the residual, and any aliased
+column. That makes a well-conditioned *basis*, which the triangle describes well but for the
+directions' own cross-products. One pass over the rows measures those, and float64 does the rest.
 
 Cross-products square whatever condition remains, so they are taken with *probes*: the
 directions, made orthogonal to each other and to the later columns too.
@@ -48,9 +48,7 @@ def correct(rows: Rows, frame: Frame, table: Table, R: Floats) -> Corrected:
     R[no_pivot, no_pivot] = 1.0
     whitener, recipes = new_square(size), new_square(size)
     _choose_directions(R, table.kept, table.norm.copy(), whitener, recipes)
-    replaced = np.flatnonzero(recipes.diagonal())
-    staying = np.bincount(np.setdiff1d(range(size), replaced) // PANEL, minlength=size)
-    directions = Directions(replaced, recipes[replaced], staying)
+    directions = _list_directions(recipes, table.kept)
 
     correction = _whitened_gram(rows, frame, table.kept, R, whitener, directions)
     cholesky(correction, size)
@@ -80,7 +78,7 @@ def _choose_directions(
         cancelled = 0.0
         for k in range(j + 1):
             cancelled += (whitener[j, k] * norm[k]) ** 2
-        if j == size - 1 or (kept[j] and cancelled > (_MAX_MAGNIFICATION * R[j, j]) ** 2):
+        if not kept[j] or cancelled > (_MAX_MAGNIFICATION * R[j, j]) ** 2:
             for k in range(j):
                 recipes[j, k], whitener[j, k] = whitener[j, k], 0.0
             recipes[j, j], norm[j] = 1.0, R[j, j]
@@ -88,42 +86,53 @@ def _choose_directions(
             whitener[j, k] /= R[j, j]
 
 
+def _list_directions(recipes: Floats, kept: Floats) -> Directions:
+    replaced = recipes.diagonal()[: len(kept)] > 0
+    columns = np.flatnonzero(replaced)
+    probed, aliased = np.flatnonzero(kept[columns]), np.flatnonzero(kept[columns[:-1]] == 0)
+    staying = np.bincount(np.flatnonzero(~replaced) // PANEL, minlength=columns[-1] // PANEL + 1)
+    return Directions(columns, recipes[columns], probed, aliased, staying)
+
+
 def _whitened_gram(
     rows: Rows, frame: Frame, kept: Floats, R: Floats, whitener: Floats, directions: Directions
 ) -> Floats:
     """The upper cross-products of the whitened basis: the identity, but for the errors in R."""
-    size, own = len(kept), directions.columns[:-1]
-    count, last = len(own), size - 1
-    # In whitened coordinates, the probes are the whitener's columns for the directions, made
-    # orthonormal. Those of the aliased columns follow along.
-    axes, triangle = whitener[:, own].T, new_square(count)
-    triangle[:count] = product(axes[:, :size] * kept, axes.T)
-    cholesky(triangle, count)
-    axes = solve_transposed(triangle, axes)
-    probes = product(axes[:, :size] * kept, whitener)
-    # A unit diagonal, and no use of earlier directions, let the pass form them in place.
-    lengths = 1.0 / probes[range(count), own][:, None]
+    size, own = len(kept), directions.columns[directions.probed]
+    axes = _orthonormal(whitener[:, own].T)[:, : len(R)]  # the probes, in whitened coordinates
+    probes = product(axes, whitener)
+    # With no part in earlier directions, and a unit part in its own, each is formed in place.
     probes[:, own] = np.triu(probes[:, own])
-    measured = _measure(rows, frame, directions, probes * lengths)
+    parts = probes[:, own].diagonal()
+    measured = _measure(rows, frame, directions, probes / parts[:, None])
 
-    coordinates = R.copy()  # of the basis, and then with probes for directions
+    coordinates = R.copy()  # of the basis, and then with the probes in the directions' places
     coordinates[:, own] = 0.0
     coordinates[own, own] = R[own, own]
     coordinates[:, own] = product(probes, coordinates.T)[:, : len(R)].T
-    surprise = measured[:count] / lengths
-    surprise[:, own] /= lengths.T
+    surprise = measured[directions.probed] * parts[:, None]
+    surprise[:, own] *= parts
     surprise -= product(coordinates[:, own].T, coordinates)
     among = surprise[:, own]  # each pair is to count once, after the transpose is added
     surprise[:, own] = np.tril(among) - np.diag(among.diagonal()) / 2
-    probe_whitener = whitener - product(axes[:, : len(R)].T, probes)
-    probe_whitener[:, own] = axes[:, : len(R)].T
-    half = product(axes.T, product(surprise, probe_whitener.T))[:last, :last]
+    probe_whitener = whitener - product(axes.T, probes)
+    probe_whitener[:, own] = axes.T
+    half = product(axes.T, product(surprise, probe_whitener.T))[:size, :size]
 
     gram = new_square(size)
-    gram[:last, :last] = half + half.T
-    gram[range(size), range(size)] = (gram.diagonal()[:size] + 1.0) * kept
-    gram[:size, last] = product(measured[count:], whitener.T)[0, :size]
+    gram[:size, :size] = half + half.T + np.eye(size)
+    no_pivot = np.flatnonzero(kept == 0)
+    gram[:size, no_pivot] = product(measured[kept[directions.columns] == 0], whitener.T)[:, :size].T
+    gram[no_pivot[:-1], no_pivot[:-1]] = 0.0  # an aliased column stays so
     return gram
+
+
+def _orthonormal(vectors: Floats) -> Floats:
+    """Gram-Schmidt on well-conditioned rows, by way of Cholesky."""
+    triangle = new_square(len(vectors))
+    triangle[: len(vectors)] = product(vectors, vectors.T)
+    cholesky(triangle, len(vectors))
+    return solve_transposed(triangle, vectors)
 
 
 def _measure(rows: Rows, frame: Frame, directions: Directions, probes: Floats) -> Floats:

@@ -40,6 +40,8 @@ class Directions(NamedTuple):
 
     columns: Ints  # in increasing order, and ending with y
     recipes: Floats  # for each, the multiples of the earlier columns that it gains
+    probed: Ints  # the places in `columns` of those that are kept
+    aliased: Ints  # and of the others, y apart
     staying: Ints  # how many columns of each panel are not replaced
 
 
@@ -100,24 +102,23 @@ def add_direction_products(
     probes: Floats,
     products: Floats,
 ) -> None:
-    """Add the weighted products of each probe, and last of the residual, with each column.
+    """Add weighted products with the columns: a row of them for each direction.
 
-    The directions take their columns' places, and meet the residual in double-double. Then the
-    probes take the directions' places. Two probes' product is in the later one's row.
+    The directions take their columns' places, and the residual meets them in double-double.
+    Those that have probes then give way to them. Two probes' product is in the later one's row.
     """
-    columns = len(frame.shift)
+    columns, residual = len(frame.shift), len(directions.columns) - 1
     for start in range(0, len(y), BLOCK_ROWS):
         rows = _load_exactly(X, y, weights, start, frame, block, 0.0)
         _form_directions(block.cells, rows, directions)
         _weigh(block, rows, columns - 1)
         for j in range(columns):
-            _add_to(products, len(probes), j, _weighted_dot(block, rows, j))
-        for d in range(len(probes)):
-            _form_probe(block.cells, rows, directions.columns[d], probes, d)
-            _weigh(block, rows, directions.columns[d])
-            for first in range(0, columns - 1, PANEL):
-                if first <= directions.columns[d] or directions.staying[first // PANEL]:
-                    _add_rounded_dots(block, rows, first, products, d)
+            _add_to(products, residual, j, _weighted_dot(block, rows, j))
+        for d in directions.aliased:
+            _add_rounded_products(block, rows, directions, d, products)
+        for probe, d in enumerate(directions.probed):
+            _form_probe(block.cells, rows, directions.columns[d], probes, probe)
+            _add_rounded_products(block, rows, directions, d, products)
 
 
 @kernel
@@ -130,6 +131,8 @@ def _form_directions(cells: Floats, rows: int, directions: Directions) -> None:
     for d in range(len(directions.columns)):
         j = directions.columns[d]
         for k in range(j):
+            if directions.recipes[d, k] == 0:
+                continue
             multiple = splat(directions.recipes[d, k])
             for i in range(0, rows, LANES):
                 _store(add_multiple(_load(cells, j, i), multiple, _load(cells, k, i)), cells, j, i)
@@ -139,12 +142,22 @@ def _form_directions(cells: Floats, rows: int, directions: Directions) -> None:
 
 
 @inline
-def _form_probe(cells: Floats, rows: int, j: int, probes: Floats, d: int) -> None:
+def _form_probe(cells: Floats, rows: int, j: int, probes: Floats, probe: int) -> None:
     for k in range(cells.shape[1]):
-        multiple = probes[d, k]
+        multiple = probes[probe, k]
         if multiple != 0 and k != j:
             for i in range(0, rows, LANES):
                 store(fma(multiple, load(cells, 0, k, i), load(cells, 0, j, i)), cells, 0, j, i)
+
+
+@helper
+def _add_rounded_products(
+    block: PreciseBlock, rows: int, directions: Directions, d: int, products: Floats
+) -> None:
+    _weigh(block, rows, directions.columns[d])
+    for panel, staying in enumerate(directions.staying):
+        if staying or panel * PANEL <= directions.columns[d]:
+            _add_rounded_dots(block, rows, panel * PANEL, products, d)
 
 
 @inline
