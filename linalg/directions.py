@@ -50,7 +50,7 @@ def correct(rows: Rows, frame: Frame, table: Table, R: Floats) -> Corrected:
     _choose_directions(R, table.kept, table.norm.copy(), whitener, recipes)
     directions = _list_directions(recipes, table.kept)
 
-    correction = _whitened_gram(rows, frame, table.kept, R, whitener, directions)
+    correction = _whitened_gram(rows, frame, table, R, whitener, directions)
     cholesky(correction, size)
     R = product(correction, R)
 
@@ -95,15 +95,18 @@ def _list_directions(recipes: Floats, kept: Floats) -> Directions:
 
 
 def _whitened_gram(
-    rows: Rows, frame: Frame, kept: Floats, R: Floats, whitener: Floats, directions: Directions
+    rows: Rows, frame: Frame, table: Table, R: Floats, whitener: Floats, directions: Directions
 ) -> Floats:
     """The upper cross-products of the whitened basis: the identity, but for the errors in R."""
-    size, own = len(kept), directions.columns[directions.probed]
+    kept, size, own = table.kept, len(table.kept), directions.columns[directions.probed]
     axes = _orthonormal(whitener[:, own].T)[:, : len(R)]  # the probes, in whitened coordinates
     probes = product(axes, whitener)
     # With no part in earlier directions, and a unit part in its own, each is formed in place.
-    probes[:, own] = np.triu(probes[:, own])
-    parts = probes[:, own].diagonal()
+    # Roughly orthogonal is enough, so slight parts in the other columns are not worth forming.
+    own_parts = np.triu(probes[:, own])
+    probes[:, :size] *= np.abs(probes[:, :size]) * table.norm > size**-0.5
+    probes[:, own] = own_parts
+    parts = own_parts.diagonal()
     measured = _measure(rows, frame, directions, probes / parts[:, None])
 
     coordinates = R.copy()  # of the basis, and then with the probes in the directions' places

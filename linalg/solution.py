@@ -136,9 +136,11 @@ def _correct(rows: Rows, solution: Solution) -> Solution:
     solution.R, solution.root, solution.coefficients[:] = R, root, coefficients
     solution.residual_norm = float(R[last, last])
     solution.update_parameters()
-    # The correction's own rounding is magnified too, which matters only at the extremes.
-    if EPSILON * solution.condition * _estimated_error(solution, "qr", rows) > _TOLERANCE["qr"]:
-        _refine(rows, solution)
+    # A step's own rounding is magnified too, which matters only at the extremes.
+    error = _estimated_error(solution, "qr", rows)
+    for steps in (1, 2):
+        if error * (EPSILON * solution.condition) ** steps > _TOLERANCE["qr"]:
+            _refine(rows, solution)
     solution.explained_norm = float(np.sqrt(np.square(R[1:last, last]).sum()))
     solution.route = "double-double"
     return solution

@@ -75,6 +75,13 @@ def test_digits_with_weights_and_aliased_columns(method, spoil, intercept, rng):
     assert_allclose([fit.sigma, fit.rsquared], [exact.sigma, exact.rsquared], 1e-13)
 
 
+def test_digits_close_to_the_rank_tolerance(rng):
+    X, y = rng.normal(size=(ROWS, 5)), rng.normal(size=ROWS)
+    X[:, 1] = X[:, 0] + 1e-11 * X[:, 1]
+    fit, exact = linalg.ols(X, y), exact_ols(X, y)
+    assert_allclose([fit.params, fit.bse], [exact.params, exact.bse], 1e-13)
+
+
 def test_the_triangle_is_corrected_too(rng):
     X, y = problem(several_pairs, rng)
     R, gram = linalg.ols(X, y).solution.R, exact_gram(X, y)
