@@ -99,11 +99,8 @@ class _Parquet:
                 for batch in file.iter_batches(size, [group], wanted):
                     table = batch.replace_schema_metadata(self.schema.metadata).to_pandas()
                     if counter or not index:
-                        table = (
-                            table.set_axis(rows[done : done + len(batch)])
-                            if wanted
-                            else pd.DataFrame(index=rows[done : done + len(batch)])
-                        )
+                        table = table.reindex(range(len(batch)))  # with no column, it has no rows
+                        table.index = rows[done : done + len(batch)]
                     done += len(batch)
                     yield typed(table, set(self.text) & set(names))[names], done / total
 

@@ -1,6 +1,7 @@
 """A column that comes in blocks. Its first rows settle what it is, and the rest must agree."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
@@ -48,25 +49,24 @@ class SettledColumn(Converter):
         """Whether the rows so far settle it. Blanks, and dates such as 01/02/2024, do not."""
         if self.as_typed:
             return True
-        self._count(*distinct(cells))
         if self.kind == "text" and self.sample:  # only the commonest spellings are still sought
-            return self._settle_spellings()
+            return self._settle_spellings(cells)
         sample = pa.chunked_array([*self.sample, *cells.chunks], pa.string())
         self.sample = [pc.unique(sample)[:MANY_LEVELS]]
         column = Column(self.name, sample, self.missing)
         values = pd.Series(
             replace(self.base, lines=np.arange(len(sample)), notes=[]).convert(column)
         )
-        cells = values.dropna().tolist() if values.dtype == object else []
-        problem = next((cell.problem for cell in cells if isinstance(cell, Unreadable)), "")
-        if values.dtype.kind == "M" or "dates" in problem.rpartition(self.name)[2]:
+        mixed = values.tolist() if values.dtype == object else []
+        problem = next((cell.problem for cell in mixed if isinstance(cell, Unreadable)), "")
+        if values.dtype.kind == "M" or re.search("a column of dates:|--dayfirst", problem):
             self.kind, self.is_doubtful = "dates", "--dayfirst" in problem
             if not self.is_doubtful:
                 self._settle_order(distinct(sample)[1])
             return not self.is_doubtful
         if column.words and not problem:
             self.kind = "truths" if values.dtype == bool else "text"
-            return self._settle_spellings() and self.kind == "text"
+            return self._settle_spellings(cells) and self.kind == "text"
         numbers, self.repeats = np.unique(
             column.numbers[~np.isnan(column.numbers)], return_counts=True
         )
@@ -77,7 +77,7 @@ class SettledColumn(Converter):
 
     def start(self) -> None:
         self.notes, self.counts, self.markers = [], Counter[str](), Counter[tuple[str, bool]]()
-        self.first_line, self.said = 0, set[tuple[str, str]]()
+        self.first_word, self.said = "", set[tuple[str, str]]()
 
     def read(self, cells: Any, lines: np.ndarray) -> Any:
         self.lines = lines
@@ -91,9 +91,10 @@ class SettledColumn(Converter):
         codes, texts = distinct(cells)
         if not self.as_typed:
             self._count(codes, texts)
-            known = [text not in self.missing for text in texts]
-            if not self.first_line and any(known):
-                self.first_line = lines[np.argmax(codes == known.index(True))]
+            words = (c for c, t in enumerate(texts) if not (t in self.missing or parse_number(t)))
+            if not self.first_word and (code := next(words, None)) is not None:
+                line = lines[np.argmax(codes == code)]
+                self.first_word = f"line {line} has {texts[code]!r} in column {self.name}"
         values = self._labels(self.name, codes, texts, self.missing, self.as_typed)
         return pd.Series([np.nan, ""]).array.take(codes * 0) if values.dtype.kind == "f" else values
 
@@ -105,13 +106,12 @@ class SettledColumn(Converter):
             words = [text for text in known if text not in numbers]
             whole = are_whole(np.array([min(n.readings.values()) for n in numbers.values()]))
             repeats = (np.array([known[text] for text in texts]) for texts in (numbers, words))
-            place = f"line {self.first_line} has {next(iter(known))!r} in column {self.name}"
             if has_stray_words(next(repeats), next(repeats), words, whole) or read_dates([*known]):
-                cause = "whose later rows are numbers or dates"
-                raise ValueError(f"{place}, {cause}: list it as missing (--missing), or {_AS_TEXT}")
-            if len(numbers) > 1 and not self.said:
-                kept = f"kept numbers as text, because column {self.name} has {words[0]!r}"
-                self.notes.append(Note(kept, column=self.name))
+                cause = "whose later rows are numbers or dates: list it as missing (--missing)"
+                raise ValueError(f"{self.first_word}, {cause}, or {_AS_TEXT}")
+            if len(numbers) > 1:
+                kept = f"kept numbers as text, because {self.first_word}"
+                self.notes.insert(0, Note(kept, column=self.name))
         for (text, is_text), rows in self.markers.items():
             super()._note_marker(self.name, text, rows, is_text)
         return self.notes
@@ -189,8 +189,9 @@ class SettledColumn(Converter):
             ):
                 self.counts[text] += count
 
-    def _settle_spellings(self) -> bool:
+    def _settle_spellings(self, cells: Any) -> bool:
         """Whether each level has one spelling, so that there is no need to find the commonest."""
+        self._count(*distinct(cells))
         blank = set(self.missing).difference(self.placeholders)
         levels = {text: count for text, count in self.counts.items() if text not in blank}
         self.has_many = len(self.counts) > MANY_LEVELS

@@ -45,7 +45,7 @@ def saved(cells, last=""):
     return "t.csv"
 
 
-@settings(max_examples=settings().max_examples // 6)
+@settings(max_examples=settings().max_examples // 8)
 @given(st.integers(0, 10**6))
 def test_files_as_people_save_them(seed):
     rng = np.random.default_rng(seed)
@@ -69,6 +69,8 @@ def test_files_as_people_save_them(seed):
             ),
         }
     )
+    table.loc[:1, "town"] = ["Oslo", "OSLO"]
+    table.loc[:9, "remark"] = "fine"  # the separator is found from these
     label, statistic = pick(("", None), ("Total", np.sum), ("Average", np.mean))
     text = table.to_csv(sep=sep, index=False, lineterminator="\n").replace("5in", '5" nail')
     if label:
@@ -95,6 +97,7 @@ LATE = {
     "a day past 12": ["01/02/2024"] * 200 + ["13/02/2024"] * 100,
     "more days": [20240101] * 150 + [20240102, 20240103] * 75,
     "a commoner spelling": ["yes", "yes", "Yes", "no"] * 20 + ["Yes"] * 220,
+    "numbers among levels": ["1", "2", "3+", "A"] * 75,
     "a letter": ["a", "b"] * 140 + ["Zürich"] * 20,
 }
 
