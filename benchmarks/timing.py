@@ -30,6 +30,16 @@ def best_time(work: Callable[[], Result], seconds: float = 1.0) -> tuple[float, 
     return min(times), result
 
 
+def in_turns(works: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+    """Milliseconds. Taking turns spreads a shared machine's slow spells over all the entrants."""
+    times = [[best_time(work, 0.5)[0] for work in works.values()] for _ in range(rounds)]
+    return dict(zip(works, np.min(times, axis=0) * 1e3, strict=True))
+
+
+def inference(fit: Any) -> Any:
+    return fit.params, fit.bse, fit.pvalues, fit.conf_int()
+
+
 def on_one_thread(work: Callable[[], Result]) -> Result:
     with patch.object(numba.config, "NUMBA_NUM_THREADS", 1), threadpool_limits(1):
         return work()
@@ -38,6 +48,11 @@ def on_one_thread(work: Callable[[], Result]) -> Result:
 def in_new_process(code: str, **environment: str) -> str:
     command = [sys.executable, "-c", code]
     return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment, text=True)
+
+
+def peak_megabytes() -> float:
+    """Of this process, on Linux. Unlike `ru_maxrss`, this does not count its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def compile_seconds(statement: str) -> float:

@@ -14,7 +14,6 @@ from linalg.triangle import Table, invert, leave_frame
 
 # Past this condition (a variance inflation factor of 40,000) standard errors lose their 13th digit.
 _MAX_CONDITION = 200.0
-_MAX_NORMAL_CONDITION = 2e10
 _TOLERANCE = {"qr": 1e-13, "normal": 1e-10}
 _FEW_CELLS = 4096  # refining this many takes microseconds
 
@@ -66,13 +65,7 @@ def solve_rows(rows: Rows, intercept: bool, method: str) -> Solution:
     # The normal equations cannot tell a dependent column from a nearly dependent one.
     rank_in_doubt = method == "normal" and solution.rank < rows.columns + intercept
     if method == "normal" and (solution.condition > _MAX_CONDITION or rank_in_doubt):
-        solution = solve_rows(rows, intercept, "qr")
-        if solution.condition > _MAX_NORMAL_CONDITION:
-            raise ValueError(
-                f"at a condition of {solution.condition:.0e} the normal equations cannot promise "
-                "8 digits: use QR, and consider dropping a column"
-            )
-        return solution
+        return solve_rows(rows, intercept, "qr")
     if solution.condition > _MAX_CONDITION:
         solution = _correct(rows, solution)
     elif _estimated_error(solution, method, rows) > _TOLERANCE[method]:

@@ -1,6 +1,7 @@
 """The numbers in a column of cells, and the words among them."""
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Collection
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from olskit.reading.numbers import decimal_marks, parse_number
 
 _PROBE = 200  # cells
+_NO_LEADING_ZERO = re.compile("[2-9]|(?<=[0-9.,])0")
 _PLAIN = r"^(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)$"
 
 
@@ -24,7 +26,9 @@ class Column:
 
     def __init__(self, name: str, cells: Any, missing: Collection[str], point: str = "") -> None:
         self.name, self.cells, self.missing = name, cells, missing
-        probed = [parse_number(cell.strip()) for cell in cells[:_PROBE].to_pylist()]
+        # Only their shapes matter, and those repeat.
+        shapes = _NO_LEADING_ZERO.sub("1", "\0".join(cells[:_PROBE].to_pylist())).split("\0")
+        probed = [parse_number(shape.strip()) for shape in set(shapes)]
         self.point = point or ("," if decimal_marks(probed) == {","} else ".")
         self.numbers, self.odd = self._plain_numbers(any(probed))
         self.codes, self.texts = distinct(cells.take(self.odd))

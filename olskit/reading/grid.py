@@ -36,7 +36,8 @@ def split_cells(
     footnotes = []
     if piece.is_last:
         last = np.flatnonzero(is_row)[-50:]
-        cells = (list(map(str.strip, row.values())) for row in table.take(last).to_pylist())
+        ends = [column.to_pylist() for column in table.take(last).columns]
+        cells = (list(map(str.strip, row)) for row in zip(*ends, strict=True))
         tail = sorted([*map(Record, lines[last].tolist(), cells), *misfits])
         footnotes = _footnotes(tail, layout, set(lines[empty].tolist()), keep_empty)
     notes += [Note(f"skipped {line.quote()} below the table") for line in footnotes]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from olskit.reading.numbers import parse_number
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 250_000
 HEAD_BYTES, HEAD_LINES = 2**17, 30  # looked at; the lines, in case they are very long
 SPACES = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = (",", ";", "\t", "|", SPACES)

@@ -211,7 +211,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("a,a\n1,2\n", "2 columns named 'a' on line 1"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
         (b"PK\x03\x04 torn", "cannot read the file"),
-        ("1," * 30_000 + "\n", "the limit is 20,000"),
+        ("1," * 250_001 + "\n", "the limit is 250,000"),
     ],
     ids=lambda value: str(value[:20]),
 )

@@ -70,7 +70,7 @@ def assert_same(found, table, weights=None, clusters=None):
     assert found.notes == expected.notes
     assert (found.nobs, found.left_out) == (len(expected.y), len(expected.dropped))
     blocks = found.reduce(listed, operator.add, "gathering")
-    X, y, own_weights, codes, index = (
+    X, y, own_weights, codes, index, _ = (
         [np.asarray(v) for v in f] for f in zip(*blocks, strict=True)
     )
     assert_allclose(np.vstack(X), np.asarray(expected.X), 1e-9, 1e-11)
