@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def in_parts(tables: Iterable[pd.DataFrame], form: str) -> Iterator[str]:
         elif form != "json":
             yield "".join((text_table(table) + "\n").splitlines(keepends=True)[bool(number) :])
         elif len(table):
-            yield ("," if number else "[") + as_json(table)[1:-3]
+            yield (",\n" if number else "[\n") + _json_rows(table)
             ending = "\n]\n"
     yield ending
 
@@ -53,12 +53,31 @@ def _csv_cells(column: pd.Series) -> Any:
         is_far = (sizes >= 1e9) | ((sizes > 0) & (sizes < 1e-4))
         exact = pa.array(map(repr, values[is_far].tolist()), pa.string())
         return pc.replace_with_mask(texts, is_far, exact)
+    texts = _texts(column, lambda value: str(_inert(value)))
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, '[,"\r\n]'), quoted, texts)
+
+
+def _json_rows(table: pd.DataFrame) -> str:
+    """What `as_json` has between its brackets, but made a column at a time."""
+    parts = []
+    for name, column in dict(table.reset_index(allow_duplicates=True).items()).items():
+        if column.dtype in (np.int64, np.float64):
+            cells = _csv_cells(column.where(np.isfinite(column)))
+        else:
+            cells = _texts(column, lambda value: json.dumps(plain(value)))
+        parts += [
+            f"{',' if parts else '  {'}\n    {json.dumps(str(name))}: ",
+            cells.fill_null("null"),
+        ]
+    return ",\n".join(pc.binary_join_element_wise(*parts, "\n  }", "").to_pylist())
+
+
+def _texts(column: pd.Series, write: Callable[[Any], str]) -> Any:
+    """Each different value is written once. Among objects, 1 and True would pass for the same."""
     codes = np.where(column.isna(), -1, np.arange(len(column)))
     codes, distinct = (codes, column.array) if column.dtype == object else pd.factorize(column)
-    texts = pa.array([str(_inert(value)) for value in distinct], pa.string())
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    texts = pc.if_else(pc.match_substring_regex(texts, '[,"\r\n]'), quoted, texts)
-    return texts.take(pa.array(codes, mask=codes < 0))
+    return pa.array(map(write, distinct), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def as_json(value: Any) -> str:

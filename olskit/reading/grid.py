@@ -120,7 +120,7 @@ def _parse_piece(separator: str, width: int, text: Any) -> tuple[pa.Table, dict[
         text,
         csv.ReadOptions(column_names=list(types), use_threads=False, block_size=_PIECE),
         csv.ParseOptions(**grammar, invalid_row_handler=set_aside),
-        csv.ConvertOptions(column_types=types),
+        csv.ConvertOptions(column_types=types, null_values=[]),  # each column would index them
     ), odd
 
 

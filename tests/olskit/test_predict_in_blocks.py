@@ -52,7 +52,7 @@ def test_an_error_in_a_late_block_leaves_the_old_output(monkeypatch):
     assert (Path("o.csv").read_text(), len(list(Path().iterdir()))) == ("old", 4)
 
 
-def test_csv_is_as_pandas_writes_it(rng):
+def test_csv_and_json_are_as_pandas_and_json_write_them(rng):
     floats = [
         *(rng.normal(size=995) * 10.0 ** rng.integers(-20, 20, 995)),
         0,
@@ -66,3 +66,5 @@ def test_csv_is_as_pandas_writes_it(rng):
     assert output.as_csv(table.rename_axis("row")) == table.to_csv(
         index_label="row", lineterminator="\n"
     )
+    table = table.assign(day=pd.Timestamp("2024-01-31"), n=pd.array([1, None] * 500))
+    assert "".join(output.in_parts([table[:7], table[7:]], "json")) == output.as_json(table)
