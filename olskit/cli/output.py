@@ -60,7 +60,7 @@ def _csv_cells(column: pd.Series) -> Any:
 
 def _json_rows(table: pd.DataFrame) -> str:
     """What `as_json` has between its brackets, but made a column at a time."""
-    parts = []
+    parts: list[Any] = []
     for name, column in dict(table.reset_index(allow_duplicates=True).items()).items():
         if column.dtype in (np.int64, np.float64):
             cells = _csv_cells(column.where(np.isfinite(column)))
