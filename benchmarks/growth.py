@@ -59,11 +59,7 @@ TASKS: dict[str, tuple[Callable[[int], Work], int]] = {
     "200 resamples of 13 coefficients; rows": (lambda n: bootstrap(n, 12, 200), 100_000),
     "a report on 10,000 rows; levels": (report, 30),
     "leave-one-out with poly; rows": (partial(leave_one_out, "y ~ poly(x0, 3) + x1"), 3000),
-    "leave-one-out with bs; rows": (partial(leave_one_out, "y ~ bs(x0, df=6) + x1"), 3000),
-    "leave-one-out of a log, in its own units; rows": (
-        lambda n: partial(leave_one_out("np.log(y + 99) ~ x0 + x1", n), original_scale=True),
-        3000,
-    ),
+    "leave-one-out with bs; rows": (partial(leave_one_out, "y ~ bs(x0, df=6) + x1"), 300),
     "a summary with 3,143 levels; rows": (lambda n: fit(n, 3143), 100_000),
     "a summary of a million rows; levels": (partial(fit, 1_000_000), 10_000),
     "forward selection on 60 rows; columns": (genes, 2053),

@@ -18,7 +18,7 @@ from linalg.estimates import (
     t_interval,
 )  # fmt: skip
 from linalg.factor import Factor, unit_scales
-from linalg.fit import Fit, Run
+from linalg.fit import Fit
 from linalg.grouped import GroupedFactor
 from linalg.influence import Influence
 from linalg.metrics import rsquared
@@ -50,6 +50,7 @@ from linalg.robust import (
 )
 from linalg.rows import Rows, as_matrix, as_vector
 from linalg.streaming import is_dask, reduce_dask
+from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
 
 __all__ = [
@@ -60,6 +61,6 @@ __all__ = [
     "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
     "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
     "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
-    "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust", "rsquared",
-    "scores_of", "t_interval", "unit_scales", "variance_excess", "with_scores",
+    "merged", "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
+    "rsquared", "scores_of", "sweep", "t_interval", "unit_scales", "variance_excess", "with_scores",
 ]  # fmt: skip

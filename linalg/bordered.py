@@ -36,10 +36,11 @@ class Bordered:
 
     def compacted(self) -> "Bordered":
         """With the values that share a place summed."""
-        places, which = np.unique(self.rows * self.width + self.levels, return_inverse=True)
-        values = np.bincount(which, self.values, len(places))
-        rows, levels = np.divmod(places, self.width)
-        return Bordered(self.dense, rows, levels, values.astype(np.float64), self.width)
+        places = self.rows * self.width + self.levels
+        order = places.argsort(kind="stable")  # which merges runs that are sorted already
+        starts = np.flatnonzero(np.diff(places[order], prepend=-1))
+        values, first = np.add.reduceat(self.values[order], starts), order[starts]
+        return Bordered(self.dense, self.rows[first], self.levels[first], values, self.width)
 
     def __mul__(self, factor: float) -> "Bordered":
         return Bordered(

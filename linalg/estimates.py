@@ -59,7 +59,9 @@ class Sandwich(NamedTuple):
 
     root: Any  # root'root is the covariance
     unknown: Any  # directions that rest on a row of leverage 1, whose residual says nothing
-    unclustered: Any  # the root without clusters, beside which cancellation shows; or no rows
+    unclustered: (
+        Any  # the size of the scores, beside which clusters' cancellation shows; or no rows
+    )
 
 
 class Estimates:

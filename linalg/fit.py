@@ -1,42 +1,21 @@
 """A fitted model: every statistic, under statsmodels' names, from a solved factor."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from linalg import criteria
-from linalg.coded import Matrix
 from linalg.compiled import Floats, Ints
-from linalg.estimates import RUN_CELLS, Claims, Estimates, f_tail, same_products
+from linalg.estimates import Claims, Estimates, f_tail, same_products
 from linalg.factor import matches
 from linalg.rows import Rows
 from linalg.solution import Solution, residuals, solve_rows
 from linalg.spans import UNIT_NOISE, Span, beyond, squares_in_turn
+from linalg.sweeps import Merge, Result, Run, sweep
 
-Result = TypeVar("Result")
 _NEGLIGIBLE = 1e-9
-
-
-class Run(NamedTuple):
-    """Some of the fitted rows."""
-
-    whitened: Matrix
-    resid: Floats
-    weights: Floats
-    clusters: Ints | None
-    labels: Any  # their positions, or whatever else names them
-
-    @property
-    def Q(self) -> Matrix:
-        """Weighted, so that it is orthonormal over all the runs."""
-        return self.whitened * np.sqrt(self.weights)[:, None]
-
-    @property
-    def weighted_resid(self) -> Floats:
-        return self.resid * np.sqrt(self.weights)
 
 
 class Fit(Estimates):
@@ -230,9 +209,7 @@ class Fit(Estimates):
 
     def products_with(self, columns: Floats) -> Floats:
         """Q' times other columns of the fitted rows: their whitened coordinates."""
-        return self.sweep(
-            lambda run: (columns[run.labels].T * run.weights) @ run.whitened, np.add
-        ).T
+        return self.sweep(lambda run: (columns[run.labels].T * run.weights) @ run.X, np.add).T
 
     def squares_in_turn(self, columns: Sequence[int]) -> Floats:
         """What each of these columns explains beyond the earlier ones; NaN if it adds no rank."""
@@ -338,41 +315,14 @@ class Fit(Estimates):
         """The same coefficients and classical inference, holding on to none of the data."""
         return Fit(self.solution)
 
-    def runs(self, clusters: Ints | None = None, least: int = 0) -> Iterator[Run]:
-        """The fitted rows, `least` or more at a time."""
-        rows = self.rows
-        return self.runs_of(
-            rows.X, self.resid, rows.weights, clusters, np.arange(rows.count), least
-        )
-
-    def runs_of(
-        self,
-        X: Matrix,
-        resid: Floats,
-        weights: Floats | None,
-        clusters: Ints | None,
-        labels: Any,
-        least: int = 0,
-    ) -> Iterator[Run]:
-        """Short enough to stay in cache, but long enough to repay a result as wide as the fit."""
-        step = max(RUN_CELLS // 4 // (len(self.centre) + 1), 4 * len(self.params), least)
-        for start in range(0, len(resid), step):
-            run = slice(start, start + step)
-            own = np.ones(len(resid[run])) if weights is None else weights[run] * 1.0
-            numbers = None if clusters is None else clusters[run]
-            yield Run(self.whiten(X[run]), resid[run], own, numbers, labels[run])
-
     def sweep(
-        self, function: Callable[[Run], Result], merge: Callable[[Result, Result], Result]
+        self, function: Callable[[Run], Result], merge: Merge[Result], clusters: Ints | None = None
     ) -> Result:
         """One pass over the rows. A fit to rows that are not in memory is given its own."""
-        return reduce(merge, map(function, self.runs()))
-
-    def whitened_rows(self) -> Iterator[tuple[slice, Matrix, Floats]]:
-        """Where each run lies, its rows of Q, and its weighted residuals."""
-        for run in self.runs():
-            where = slice(run.labels[0], run.labels[-1] + 1)
-            yield where, run.Q, run.weighted_resid
+        rows = self.rows
+        weights = np.broadcast_to(1.0, rows.count) if rows.weights is None else rows.weights * 1.0
+        everything = Run(rows.X, self.resid, weights, np.arange(rows.count), clusters)
+        return sweep(self, everything, function, merge)
 
 
 def log_volume(columns: Floats) -> float:

@@ -9,6 +9,7 @@ from linalg.compiled import Floats
 from linalg.estimates import lengths
 from linalg.fit import Fit
 from linalg.regression import quiet_ols
+from linalg.sweeps import Run
 
 
 def leverage_of(Q: Matrix) -> Floats:
@@ -25,8 +26,12 @@ class Influence:
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
         self.leverage, self.weighted_resid = np.empty((2, len(fit.resid)))
-        for run, Q, resid in fit.whitened_rows():
-            self.leverage[run], self.weighted_resid[run] = leverage_of(Q), resid
+
+        def fill(run: Run) -> None:
+            self.leverage[run.labels] = leverage_of(run.Q)
+            self.weighted_resid[run.labels] = run.weighted_resid
+
+        fit.sweep(fill, _nothing)
         self._room = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
 
     @cached_property
@@ -63,9 +68,19 @@ class Influence:
         check_cells(len(self.leverage), len(self.fit.params))
         picks = np.asarray(self.fit.whitened_parameters)
         picks = picks / lengths(picks)[:, None]
-        moves = np.concatenate([Q @ picks.T for _, Q, _ in self.fit.whitened_rows()])
-        return moves * (self.studentized_external / np.sqrt(self._room))[:, None]
+        sizes = self.studentized_external / np.sqrt(self._room)
+        moves = np.empty((len(sizes), len(picks)))
+
+        def fill(run: Run) -> None:
+            moves[run.labels[0] : run.labels[-1] + 1] = run.Q @ picks.T * sizes[run.labels, None]
+
+        self.fit.sweep(fill, _nothing)
+        return moves
 
     @property
     def leave_one_out_resid(self) -> Floats:
         return self.fit.resid / self._room
+
+
+def _nothing(first: None, later: None) -> None:
+    """The merge of runs that leave their results in place."""

@@ -6,21 +6,20 @@ They take one more pass over the rows, whose runs each yield `Scores` that merge
 import copy
 import math
 import operator
-from collections.abc import Iterable
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from linalg.absorbed import AbsorbedEstimates
 from linalg.bordered import Bordered
 from linalg.coded import Coded, Dummies
-from linalg.compiled import Floats
+from linalg.compiled import Floats, Ints
 from linalg.estimates import Sandwich, lengths, same_products, triangle_of
-from linalg.fit import Fit, Run
+from linalg.fit import Fit
 from linalg.influence import leverage_of
 from linalg.regression import factorize
+from linalg.sweeps import Run
 
 _LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0}
 
@@ -28,8 +27,8 @@ _LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.
 class Scores(NamedTuple):
     """Of the whitened rows, each times its weight and its residual in units of σ."""
 
-    factor: Any  # of their cross-products
-    sums: Any  # by cluster; with no rows if there are none
+    sums: Any  # by cluster or, without clusters, the factor of their cross-products
+    squares: Floats  # of each whitened coordinate, if there are clusters
     has_rows: np.ndarray  # for each cluster
     pinned: list[Any]  # the labels of rows of leverage 1
     pinned_rows: Any
@@ -37,8 +36,8 @@ class Scores(NamedTuple):
     def merge(self, other: "Scores") -> "Scores":
         own, theirs = self.pinned_rows, other.pinned_rows
         return Scores(
-            self.factor.merge(other.factor),
-            self.sums + other.sums,
+            self.sums + other.sums if len(self.has_rows) else self.sums.merge(other.sums),
+            self.squares + other.squares,
             self.has_rows | other.has_rows,
             self.pinned + other.pinned,
             own.above(theirs) if isinstance(own, Bordered) else np.vstack([own, theirs]),
@@ -63,59 +62,65 @@ def check_cov_type(cov_type: str, has_groups: bool) -> None:
         raise ValueError("cov_type='cluster' needs groups, and no other type takes them")
 
 
-def robust(fit: Fit, cov_type: str, groups: ArrayLike | None = None) -> Robust:
-    """The same coefficients with a sandwich covariance. `groups` has each row's cluster."""
+def robust(fit: Fit, cov_type: str, groups: Ints | None = None) -> Robust:
+    """The same coefficients with a sandwich covariance. `groups` numbers the clusters from 0."""
     check_cov_type(cov_type, groups is not None)
-    clusters, count = None, 0
-    if groups is not None:
-        if np.shape(groups) != (len(fit.resid),):
-            shape = np.shape(groups)
-            raise ValueError(f"there are {len(fit.resid)} rows, but groups has shape {shape}")
-        labels, clusters = np.unique(groups, return_inverse=True)
-        count = len(labels)
-    scores = scores_of(fit.runs(clusters, count), cov_type, fit.unit, count)
-    return with_scores(fit, cov_type, scores)
+    if groups is not None and groups.shape != (count := len(fit.resid),):
+        raise ValueError(f"there are {count} rows, but groups has shape {groups.shape}")
+    clusters = 0 if groups is None else int(groups.max()) + 1
+    of_run = partial(scores_of, cov_type=cov_type, unit=fit.unit, clusters=clusters)
+    return with_scores(fit, cov_type, fit.sweep(of_run, Scores.merge, groups))
 
 
-def scores_of(runs: Iterable[Run], cov_type: str, unit: float, clusters: int) -> Scores:
-    return reduce(Scores.merge, (_scores(run, cov_type, unit, clusters) for run in runs))
-
-
-def _scores(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:
-    room, whitened = 1 - leverage_of(Q := run.Q), run.whitened
+def scores_of(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:
+    room, X, codes = 1 - leverage_of(Q := run.Q), run.X, run.clusters
     inflation = (room > 0) / np.where(room > 0, room, 1) ** _LEVERAGE_POWER[cov_type]
     pulls = run.weights * run.resid / unit * inflation
-    factor = factorize(whitened, np.zeros(len(pulls)), False, pulls**2)
-    codes = np.full(len(pulls), -1) if run.clusters is None else run.clusters
+    labels, rows = list(run.labels[room == 0]), Q[room == 0]
+    pinned = labels, Bordered.of(rows) if isinstance(rows, Coded) else rows
+    if codes is None:
+        factor = factorize(X, np.zeros(len(pulls)), False, pulls**2)
+        return Scores(factor, np.zeros(0), np.zeros(0, bool), *pinned)
     members = Coded(len(pulls), [Dummies(codes, clusters, pulls)])
-    has_rows = np.bincount(codes + 1, run.weights, clusters + 1)[1:] > 0
-    pinned = list(run.labels[room == 0])
-    if not isinstance(whitened, Coded):
-        return Scores(factor, (whitened.T @ members).T, has_rows, pinned, Q[room == 0])
-    own, levels = whitened.levels, Bordered.of(whitened * pulls[:, None])
-    inside = codes[levels.rows] >= 0
-    entries = codes[levels.rows][inside], levels.levels[inside], levels.values[inside]
-    sums = Bordered((whitened.pieces[0].T @ members).T, *entries, own.width).compacted()  # type: ignore[union-attr]
-    return Scores(factor, sums, has_rows, pinned, Bordered.of(Q[room == 0]))
+    has_rows = np.bincount(codes, run.weights, clusters) > 0
+    dense: Any = X.pieces[0] if isinstance(X, Coded) else X
+    sums: Any = (np.ascontiguousarray(dense.T) @ members).T
+    squares = pulls**2 @ np.square(dense)
+    if isinstance(X, Coded):
+        levels, width, _ = X.levels
+        values, own = X.levels.times(pulls)[levels >= 0], levels[levels >= 0]
+        sums = Bordered(sums, codes[levels >= 0], own, values, width).compacted()
+        squares = np.r_[squares, np.bincount(own, values**2, width)]
+    return Scores(sums, squares, has_rows, *pinned)
 
 
 def with_scores(classical: Fit, cov_type: str, scores: Scores) -> Robust:
     fit = copy.copy(classical)
     for name in ("bse", "tvalues", "pvalues"):
         vars(fit).pop(name, None)
-    root = _root(fit, scores.factor) * fit.unit
-    unclustered, correction = scores.sums, 1.0 if fit.df_resid else math.nan
+    correction, squares = 1.0 if fit.df_resid else math.nan, scores.squares
     if cov_type == "HC1":
         correction *= fit.nobs / max(fit.df_resid, 1)
-    if cov_type == "cluster":
-        if (count := int(scores.has_rows.sum())) < 2:
-            raise ValueError("clustered standard errors need at least 2 clusters")
-        sums = scores.sums if isinstance(scores.sums, Bordered) else same_products(scores.sums)
-        root, unclustered, fit.df_inference = sums * fit.unit, root, count - 1
+    if cov_type != "cluster":
+        root = _root(fit, scores.sums)
+    elif (count := int(scores.has_rows.sum())) < 2:
+        raise ValueError("clustered standard errors need at least 2 clusters")
+    else:
+        root = scores.sums if isinstance(scores.sums, Bordered) else same_products(scores.sums)
         correction *= count / (count - 1) * (fit.nobs - 1) / max(fit.df_resid, 1)
-    fit.cov_type = cov_type
-    fit.sandwich = Sandwich(root * math.sqrt(correction), scores.pinned_rows, unclustered)
+        fit.df_inference = count - 1
+    fit.cov_type, sizes = cov_type, _diagonal(fit, np.sqrt(squares) * fit.unit)
+    fit.sandwich = Sandwich(root * (fit.unit * math.sqrt(correction)), scores.pinned_rows, sizes)
     return Robust(fit, scores.pinned)
+
+
+def _diagonal(fit: Fit, values: Floats) -> Any:
+    """With no rows if there are no values."""
+    own = fit.whitening.shape[1]
+    dense, levels = np.eye(len(values), own) * values[:, None], np.arange(len(values[own:]))
+    if not isinstance(fit, AbsorbedEstimates):
+        return dense
+    return Bordered(dense, own + levels, levels, values[own:], len(fit.absorbed.masses))
 
 
 def _root(fit: Fit, factor: Any) -> Any:

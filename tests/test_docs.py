@@ -25,4 +25,4 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()
+            assert f"#-{anchor}\n" in target.read_text(encoding="utf-8").lower().replace(" ", "-")

@@ -58,7 +58,8 @@ class Contrast:
     def labels(self, name: str, full: bool, shown: Callable[[Any], Any]) -> list[str]:
         template = self._own.get_factor_format(self.levels, reduced_rank=not full)
         fields = self._own.get_coding_column_names(self.levels, reduced_rank=not full)
-        return [template.format(name=name, field=shown(field)) for field in fields]
+        before, _, after = template.format(name=name, field="\0").rpartition("\0")
+        return [f"{before}{shown(field)}{after}" for field in fields]
 
     def matrix(self, full: bool) -> np.ndarray:
         return np.asarray(self._own.get_coding_matrix(self.levels, reduced_rank=not full), float)

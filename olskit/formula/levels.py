@@ -24,7 +24,7 @@ def learn_levels(
 
     With `whole`, 2.0 is labelled 2.
     """
-    codes, distinct = pd.factorize(values)
+    codes, distinct = factorize(values)
     return _learn(factor, values, codes, distinct, index, whole, counts)
 
 
@@ -32,7 +32,7 @@ def learn_and_code(
     factor: Factor, values: Any, index: pd.Index, whole: bool
 ) -> tuple["Levels", np.ndarray]:
     """The levels, and each value's place among them."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = factorize(values)
     levels = _learn(factor, values, codes, distinct, index, whole, None)
     return levels, np.r_[levels.codes(distinct), levels.codes(np.array([None]))][codes]
 
@@ -101,7 +101,7 @@ class Levels:
         return places
 
     def places(self, values: Any) -> np.ndarray:
-        codes, distinct = pd.factorize(values)
+        codes, distinct = factorize(values)
         places = self._places
         known = [
             places[v] if v in places else self._spellings.get(_spelling(v), -1)
@@ -175,6 +175,11 @@ class Levels:
                 f"the reference of {self.factor.name} is not one of its levels: {known}"
             )
         return reference
+
+
+def factorize(values: Any) -> tuple[np.ndarray, Any]:
+    """Left to itself, pandas would make room for every value to be different."""
+    return pd.factorize(values, size_hint=1024)
 
 
 def as_shown(level: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of
+from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of, factorize
 from olskit.messages import show
 from olskit.models.design import Design, read_formula
 from olskit.models.opening import notes_on, open_data
@@ -121,7 +121,7 @@ def clustered(
     clusters = per_row(groups, data, "groups")
     if clusters.iloc[design.positions].hasnans:
         design = Design(design.formula, data, weights, {"the clusters": clusters})
-    return design, pd.factorize(clusters.iloc[design.positions])[0]
+    return design, factorize(clusters.iloc[design.positions])[0]
 
 
 class OLS(Model):

@@ -55,7 +55,7 @@ class SelectiveTests(Selective):
     def overall(self) -> linalg.FTest:
         if self._tests_every_candidate:
             return self._inference.overall
-        least = min((test.pvalue for test in self.terms.values()), default=np.nan)
+        least = np.fmin.reduce([test.pvalue for test in self.terms.values()], initial=np.nan)
         fit, pvalue = self._fit, float(np.minimum(least * len(self.terms), 1))
         return linalg.FTest(fit.fvalue, pvalue, fit.df_model, fit.df_inference)
 

@@ -138,7 +138,7 @@ def _find_separator(head: str) -> str:
     first, *lines = head[:2000].splitlines()[:13] or [""]
     if lines and "," not in first and all("," in line and parse_number(line) for line in lines):
         return "\t"  # one column, with decimal commas
-    scores = {}
+    scores, agreeing = {}, {}
     for separator in _SEPARATORS:
         try:
             rows = _sample(head, separator) if separator in head else []
@@ -146,7 +146,10 @@ def _find_separator(head: str) -> str:
             continue
         if not rows or (usual := _usual_length(rows)) < 2:
             continue
-        rows = [row for row in rows if len(row.cells) == usual][:13]
+        rows = [row for row in rows if len(row.cells) == usual]
+        agreeing[separator], rows = len(rows), rows[:13]
+        if separator == SPACES and agreeing.get("\t", 0) > agreeing[SPACES]:
+            continue  # spaces take in tabs, but lose blank cells and split words
         shares = [share_of_numbers(row.cells[:50]) for row in rows]
         if any(shares) or separator != SPACES:
             has_header = any(shares) and not shares[0] and rows[0].filled > 1

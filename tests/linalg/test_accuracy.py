@@ -62,7 +62,7 @@ def test_only_hard_problems_read_the_rows_twice(rng):
     assert linalg.ols(np.c_[X, X[:, 0] + 1e-6 * noise], noise).solution.route == "double-double"
 
 
-def test_the_normal_equations_refuse_what_they_cannot_get_right(rng):
+def test_the_normal_equations_hand_over_what_they_cannot_get_right(rng):
     x, other, y = rng.normal(size=(3, 100))
-    with pytest.raises(ValueError, match="use QR"):
-        linalg.ols(np.c_[x, x + 1e-12 * other], y, method="normal")
+    X = np.c_[x, x + 1e-12 * other]
+    assert (linalg.ols(X, y, method="normal").params == linalg.ols(X, y).params).all()

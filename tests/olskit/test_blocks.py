@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -47,6 +47,7 @@ def saved(cells, last=""):
 
 @settings(max_examples=settings().max_examples // 8)
 @given(st.integers(0, 10**6))
+@example(seed=145)  # spaces would split most of its tabbed rows alike
 def test_files_as_people_save_them(seed):
     rng = np.random.default_rng(seed)
 
@@ -80,7 +81,7 @@ def test_files_as_people_save_them(seed):
     Path("t.csv").write_bytes(pick(content, gzip.compress(content)))
     blocks.BLOCK_BYTES = int(rng.integers(700, 1500))
     columns = list(rng.permutation(table.columns)[: pick(2, 5)])
-    found, notes, expected = compare("t.csv", columns, sep=sep if sep == "\t" else None)
+    found, notes, expected = compare("t.csv", columns)
     assert len(found) == count
     assert notes == expected
 

@@ -270,17 +270,21 @@ def test_predict_refuses_a_damaged_model_in_one_line(text):
 
 
 @pytest.mark.parametrize(
-    "name", ["factors", "transforms", "dates", "robust", "chosen", "arrays", "discovered"]
-)
-def test_every_release_opens_version_1(name):
-    model = olskit.load(SAMPLES / f"v1-{name}.json")
+    "name",
+    [
+        "v1-factors", "v1-transforms", "v1-dates", "v1-robust", "v1-chosen", "v1-arrays",
+        "v1-discovered", "v1-levels", "v2-absorbed", "v2-clustered",
+    ],
+)  # fmt: skip
+def test_every_release_opens_earlier_files(name):
+    model = olskit.load(SAMPLES / f"{name}.json")
     new = pd.read_csv(SAMPLES / "new.csv", dtype={"town": str})
     predictions = model.get_prediction(new, original_scale=model.log_scale is not None)
     for found, kind in (
         (predictions.summary_frame(), "predictions"),
         (model.summary().coefficients, "coefficients"),
     ):
-        expected = pd.read_csv(SAMPLES / f"v1-{name}-{kind}.csv", index_col=0)
+        expected = pd.read_csv(SAMPLES / f"{name}-{kind}.csv", index_col=0)
         assert found.index.tolist() == expected.index.tolist()
         # Another processor or SciPy may round differently.
         assert_allclose(found, expected, rtol=1e-7)

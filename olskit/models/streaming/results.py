@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,10 +68,12 @@ def _sweep(
 def _over_runs(
     fit: linalg.Fit, function: Callable[[linalg.Run], Result], merge: Merge[Result], block: Block
 ) -> Result:
-    resid = block.y - fit.predict(block.X)
-    return reduce(
-        merge, map(function, fit.runs_of(block.X, resid, block.weights, None, block.index))
-    )
+    return linalg.sweep(fit, _with_residuals(fit, block), function, merge)
+
+
+def _with_residuals(fit: linalg.Fit, block: Block) -> linalg.Run:
+    weights = np.ones(len(block.y)) if block.weights is None else block.weights
+    return linalg.Run(block.X, block.y - fit.predict(block.X), weights, block.index, block.clusters)
 
 
 class _Examined(NamedTuple):
@@ -98,13 +100,15 @@ class _Examiner(NamedTuple):
 
     def examine(self, block: Block) -> _Examined:
         fit, scale, y = self.fit, self.scale, block.y
-        weights = np.ones(len(y)) if block.weights is None else block.weights
-        resid, outcomes = y - fit.predict(block.X), scale.back(y) if scale else y
+        _, resid, weights, *_ = rows = _with_residuals(fit, block)
+        outcomes = scale.back(y) if scale else y
         smearing = scale.smearing(resid, weights, self.typical_weight) * len(y) if scale else 0.0
         scores = None
         if self.cov_type:
-            runs = fit.runs_of(block.X, resid, weights, block.clusters, block.index, self.clusters)
-            scores = linalg.scores_of(runs, self.cov_type, fit.unit, self.clusters)
+            of_run = partial(
+                linalg.scores_of, cov_type=self.cov_type, unit=fit.unit, clusters=self.clusters
+            )
+            scores = linalg.sweep(fit, rows, of_run, linalg.Scores.merge)
         return _Examined(
             linalg.ResidualSums.of(resid * np.sqrt(weights) / fit.unit),
             np.array([weights.sum(), weights @ y, weights @ outcomes, smearing]),

@@ -1,11 +1,11 @@
 """Tables that are never in memory at once, and are worked on a block of rows at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
-from linalg import reduce_dask
+from linalg import merged, reduce_dask
 from olskit.messages import Note
 from olskit.progress import bar
 from olskit.reading import TableFile
@@ -50,14 +50,16 @@ class FileSource:
         columns: Sequence[Any],
         label: str,
     ) -> Result:
-        form, so_far = "{l_bar}{bar}| {elapsed}<{remaining}", list[Result]()
+        return merged(merge, map(function, self._blocks(list(columns), label)))
+
+    def _blocks(self, columns: list[Any], label: str) -> Iterator[pd.DataFrame]:
+        form, block = "{l_bar}{bar}| {elapsed}<{remaining}", None
         with bar(None, label, self.progress, total=1.0, bar_format=form) as shown:
-            for block, done in self.file.blocks(list(columns)):
-                so_far.append(function(block))
-                if len(so_far) == 2:
-                    so_far = [merge(*so_far)]
+            for block, done in self.file.blocks(columns):
+                yield block
                 shown.update(done - shown.n)
-        return so_far[0] if so_far else function(pd.DataFrame(columns=columns))
+        if block is None:
+            yield pd.DataFrame(columns=columns)
 
 
 class DaskSource:
