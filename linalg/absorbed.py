@@ -67,6 +67,14 @@ class AbsorbedEstimates(Estimates):
         is_lost = (unknown > 1e-7 * lengths(whitened)) | (errors < 1e-8 * unclustered)
         return np.where(is_lost, np.nan, errors)
 
+    @property
+    def cancelled(self) -> int:
+        """How many levels' residuals cancel in every cluster, as when one holds a level whole."""
+        if self.sandwich is None or not (len(self.sandwich.unclustered) and self.sigma > 0):
+            return 0
+        root, _, unclustered = (matrix * (1 / self.sigma) for matrix in self.sandwich)
+        return int(np.count_nonzero(root.column_squares() < 1e-16 * unclustered.column_squares()))
+
     def count_of(self, claims: Claims) -> int:
         if not isinstance(claims, WideClaims):
             return len(claims.misses)
@@ -89,12 +97,11 @@ class AbsorbedEstimates(Estimates):
         """misses' V⁻¹ misses, for the covariance V of the claimed directions."""
         assert self.sandwich is not None
         root, unknown, unclustered = self.sandwich
-        root, unclustered = root * (1 / self.sigma), unclustered * (1 / self.sigma)
+        root = root * (1 / self.sigma)
         variances = root.column_squares()
         reach = unknown.column_squares().sum() - ((unknown @ excluded.T) ** 2).sum()
-        cancelled = np.count_nonzero(variances < 1e-16 * unclustered.column_squares())
         spare = self.whitening.shape[1] + len(excluded)
-        if reach > 1e-9 or cancelled > spare or count > len(root) - bool(len(unclustered)):
+        if reach > 1e-9 or self.cancelled > spare or count > len(root) - bool(len(unclustered)):
             return math.nan
 
         def claimed(vector: Floats) -> Floats:

@@ -104,6 +104,12 @@ def described(
         notes.append(
             Note(f"no clustered standard error exists for {listing(labels[lost])}: {cause}")
         )
+    if encoder.absorbed and isinstance(fit, linalg.AbsorbedEstimates) and fit.cancelled:
+        text = (
+            f"the clusters hold whole levels of {encoder.absorbed.name}, so the standard errors of "
+            "its coefficients, the intercept and predicted means are too small; the others hold"
+        )
+        notes.append(Note(text))
     if not use_t:
         fit.df_inference = np.inf
     return {"encoder": encoder, "estimates": fit, "fit": fit, "names": labels, "notes": notes}
