@@ -1,6 +1,7 @@
 """A whole fit, with standard errors, p-values and intervals, beside its peers."""
 
 import argparse
+import sys
 import tracemalloc
 from collections.abc import Callable
 from typing import Any
@@ -36,7 +37,7 @@ def entrants(X: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], Any]]:
         "statsmodels": lambda: inference(sm.OLS(y, design).fit()),
         'its "qr"': lambda: inference(sm.OLS(y, design).fit(method="qr")),
         "formula": lambda: inference(olskit.ols(formula, table).fit()),
-        "its formula": lambda: inference(smf.ols(formula, table).fit(method="qr")),
+        "its formula": lambda: inference(smf.ols(formula, table).fit()),
         "scikit-learn": lambda: LinearRegression().fit(X, y),
         "lstsq": lambda: np.linalg.lstsq(design, y),
         "X'X + Cholesky": lambda: np.linalg.cholesky(X.T @ X),
@@ -52,6 +53,7 @@ def peak_megabytes(work: Callable[[], Any]) -> float:
 
 
 def clean(options: argparse.Namespace) -> None:
+    sys.setrecursionlimit(10_000)  # for patsy to read 500 terms
     random, times, memory = np.random.default_rng(0), [], []
     for rows, columns in SHAPES:
         X = random.standard_normal((rows, columns))

@@ -1,20 +1,12 @@
 """More rows than memory holds, as arrays and as files, and how time grows with size."""
 
 import argparse
-import time
-from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 import linalg
-import selection
 from benchmarks import files, growth
-from benchmarks.timing import best_time, in_new_process, peak_megabytes, show
-
-COLUMNS = 20
-BLOCK_ROWS = 200_000
-SLOPES = np.r_[np.linspace(1, 0.1, 10), np.zeros(10)]
+from benchmarks.stream import COLUMNS, blocks
+from benchmarks.timing import best_time, in_new_process, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,28 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
 
 
-def blocks(rows: int, block_rows: int = BLOCK_ROWS) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    random = np.random.default_rng(0)
-    for start in range(0, rows, block_rows):
-        X = random.random((min(block_rows, rows - start), COLUMNS))
-        yield X, (X * SLOPES).sum(axis=1) + random.standard_normal(len(X))
-
-
-def stream(rows: int) -> None:
-    start = time.perf_counter()
-    factor = linalg.factorize(blocks(rows))
-    fit, best = linalg.ols(factor), selection.best_subsets(factor, criterion="bic").best()
-    print(
-        f"{fit.nobs:,} rows x {COLUMNS} in {time.perf_counter() - start:.0f} s, generating included"
-    )
-    print(f"Peak memory of the process: {peak_megabytes():.0f} MB")
-    print(f"Largest error in a slope: {np.abs(fit.params[1:] - SLOPES).max():.1e}")
-    print(f"Best subset by BIC: {best.columns}")
-
-
 def arrays(options: argparse.Namespace) -> None:
     # In a process of its own, and first, so that no other array counts towards its peak.
-    print(in_new_process(f"from benchmarks.scale import stream; stream({options.rows})"))
+    print(in_new_process(f"from benchmarks.stream import stream; stream({options.rows})"))
     X, y = next(blocks(10_000_000, 10_000_000))
     records = []
     for rows in (1_000_000, 2_000_000, 5_000_000, 10_000_000):

@@ -8,6 +8,7 @@ from pytest import approx  # noqa: PT013
 from sklearn import metrics, model_selection
 
 import olskit
+from olskit.model_selection import validation
 
 
 @given(
@@ -143,3 +144,24 @@ def test_the_bootstrap_equals_refitting(tracts, rare):
         assert_allclose(draw.dropna(), refit, rtol=1e-7)
     assert_allclose(result.conf_int(), np.nanpercentile(result.draws, [2.5, 97.5], axis=0).T)
     assert result.table["resamples"].max() == 30 > result.table["resamples"].min()
+
+
+@pytest.mark.parametrize(
+    ("formula", "refits"),
+    [
+        ("medv ~ poly(rm, 3) + center(lstat) + I(center(lstat) ** 2)", 0),
+        ("medv ~ poly(rm, 2) - 1", 40),
+        ("medv ~ I(center(rm) ** 2)", 40),
+        ("medv ~ scale(rm):lstat", 40),
+    ],
+)
+def test_leave_one_out_refits_only_if_what_is_learned_matters(tracts, formula, refits, monkeypatch):
+    table, calls, refit = tracts[::12][:40], [], validation.refit_and_predict
+    monkeypatch.setattr(validation, "refit_and_predict", lambda *a: calls.append(a) or refit(*a))
+    misses = [
+        table.medv[row] - olskit.ols(formula, table.drop(index=row)).fit().predict(table)[row]
+        for row in table.index
+    ]
+    found = olskit.cross_validate(formula, table, "loo")["mse"].iloc[0]
+    assert found == pytest.approx(np.mean(np.square(misses)))
+    assert len(calls) == refits
