@@ -33,11 +33,6 @@ def their_cross_validation(data: pd.DataFrame) -> float:
     return squares / len(data)
 
 
-def influence(model: Any) -> Any:
-    measures = model.get_influence()
-    return measures.summary_frame(), measures.dfbetas
-
-
 def run(options: argparse.Namespace) -> None:
     boston = olskit.load_boston()
     model = olskit.ols(FORMULA, boston.iloc[:455]).fit()
@@ -54,7 +49,7 @@ def run(options: argparse.Namespace) -> None:
             lambda: their_cross_validation(boston),
         ),
         "fit and influence against a bare fit, 1,000,000 x 20": (
-            lambda: influence(olskit.ols("x0 ~ .", large).fit()),
+            lambda: olskit.ols("x0 ~ .", large).fit().get_influence().summary_frame(),
             lambda: sm.OLS(large["x0"].to_numpy(), design).fit(),
         ),
     }

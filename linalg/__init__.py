@@ -14,6 +14,7 @@ from linalg.estimates import (
     Sandwich,
     check_alpha,
     f_tail,
+    for_many_tries,
     lengths,
     t_interval,
 )  # fmt: skip
@@ -43,8 +44,10 @@ from linalg.robust import (
     Robust,
     Scores,
     check_cov_type,
+    newey_west,
     robust,
     scores_of,
+    two_way,
     variance_excess,
     with_scores,
 )
@@ -60,7 +63,8 @@ __all__ = [
     "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
     "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
     "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
-    "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
-    "merged", "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
-    "rsquared", "scores_of", "sweep", "t_interval", "unit_scales", "variance_excess", "with_scores",
+    "for_many_tries", "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask",
+    "jarque_bera", "lengths", "merged", "metrics", "newey_west", "ols", "parallel_map", "quiet_fit",
+    "quiet_ols", "reduce_dask", "robust", "rsquared", "scores_of", "sweep", "t_interval", "two_way",
+    "unit_scales", "variance_excess", "with_scores",
 ]  # fmt: skip

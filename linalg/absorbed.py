@@ -6,7 +6,6 @@ one of those, so many of them together are a `Coded`. `centre`, `whitening`, `de
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,9 +13,8 @@ import numpy as np
 
 from linalg.coded import Coded, Dummies, Matrix
 from linalg.compiled import Floats, Ints
-from linalg.estimates import Claims, Estimates, FTest, f_tail, lengths
-
-_MOST_STEPS = 3000
+from linalg.estimates import Claims, Estimates, FTest, f_tail, lengths, root_of_difference
+from linalg.iterative import inverse_form
 
 
 class Absorbed(NamedTuple):
@@ -63,8 +61,10 @@ class AbsorbedEstimates(Estimates):
             return super().errors(whitened)
         if self.sandwich is None:
             return lengths(whitened) * self.sigma
-        errors, unknown, unclustered = (matrix.lengths_of(whitened) for matrix in self.sandwich)
+        errors, unknown, unclustered = (matrix.lengths_of(whitened) for matrix in self.sandwich[:3])
         is_lost = (unknown > 1e-7 * lengths(whitened)) | (errors < 1e-8 * unclustered)
+        if (subtracted := self.sandwich.subtracted) is not None:
+            errors = root_of_difference(errors, subtracted.lengths_of(whitened))
         return np.where(is_lost, np.nan, errors)
 
     @property
@@ -72,7 +72,7 @@ class AbsorbedEstimates(Estimates):
         """How many levels' residuals cancel in every cluster, as when one holds a level whole."""
         if self.sandwich is None or not (len(self.sandwich.unclustered) and self.sigma > 0):
             return 0
-        root, _, unclustered = (matrix * (1 / self.sigma) for matrix in self.sandwich)
+        root, _, unclustered = (matrix * (1 / self.sigma) for matrix in self.sandwich[:3])
         return int(np.count_nonzero(root.column_squares() < 1e-16 * unclustered.column_squares()))
 
     def count_of(self, claims: Claims) -> int:
@@ -96,7 +96,9 @@ class AbsorbedEstimates(Estimates):
     def _robust_squares(self, misses: Floats, excluded: Floats, count: int) -> float:
         """misses' V⁻¹ misses, for the covariance V of the claimed directions."""
         assert self.sandwich is not None
-        root, unknown, unclustered = self.sandwich
+        root, unknown, unclustered, subtracted = self.sandwich
+        if subtracted is not None:  # too many claims to be sure that their covariance is positive
+            return math.nan
         root = root * (1 / self.sigma)
         variances = root.column_squares()
         reach = unknown.column_squares().sum() - ((unknown @ excluded.T) ** 2).sum()
@@ -108,7 +110,7 @@ class AbsorbedEstimates(Estimates):
             return vector - (excluded @ vector) @ excluded
 
         scales = 1 / np.maximum(variances, 1e-10 * variances.mean())
-        return _inverse_form(
+        return inverse_form(
             lambda vector: claimed((root @ vector) @ root), lambda v: claimed(v * scales), misses
         )
 
@@ -150,28 +152,3 @@ class AbsorbedEstimates(Estimates):
     def _within(self, X: Coded) -> Floats:
         means = self._level_rows.take(X.levels.codes, axis=0)
         return self._from_centre(X.others) - X.levels.times(means.T).T
-
-
-def _inverse_form(
-    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], vector: Floats
-) -> float:
-    """vector' A⁻¹ vector by conjugate gradients; NaN if A is singular.
-
-    Unless clusters cut across levels, A is a diagonal but for a few directions, and each of those
-    costs a step or two.
-    """
-    solution, rest = np.zeros(len(vector)), vector.copy()
-    direction, size = precondition(rest), vector @ precondition(rest)
-    for _ in range(_MOST_STEPS):
-        if not rest @ rest > 1e-22 * (vector @ vector):
-            break
-        image = times(direction)
-        step = size / (direction @ image)
-        solution, rest = solution + step * direction, rest - step * image
-        scaled, before = precondition(rest), size
-        size = rest @ scaled
-        direction = scaled + size / before * direction
-    rest = vector - times(solution)
-    return (
-        float(solution @ (vector + rest)) if rest @ rest <= 1e-10 * (vector @ vector) else math.nan
-    )

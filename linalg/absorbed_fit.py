@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from linalg.absorbed import Absorbed, AbsorbedEstimates, WideClaims
-from linalg.coded import absorb_alike
+from linalg.coded import Coded, Dummies, Matrix, absorb_alike
 from linalg.compiled import Floats, Ints
 from linalg.estimates import Claims, lengths
 from linalg.fit import Fit, log_volume
@@ -115,6 +115,16 @@ class AbsorbedFit(AbsorbedEstimates, Fit):
         inside = np.isin(self.others, columns) != self._has_dummies(columns)
         own = np.flatnonzero(inside & ~np.isnan(self.inner.params))
         return log_volume(self._centred[:, own]) + log_volume(self.whitening[own + 1].T)
+
+    @property
+    def _raw_columns(self) -> Matrix:
+        """A row for each group's mean, and then `inner`'s triangle."""
+        (masses, means, shift), dummies = self.grouped.groups, self.grouped.dummies
+        between = np.column_stack([np.ones(len(masses)), (means + shift)[:, :-1]])
+        others = np.vstack([between * np.sqrt(masses)[:, None], self.inner.coordinates])
+        codes = np.r_[range(len(dummies)), [-1] * (len(others) - len(dummies))]
+        own, place = Dummies(codes, len(dummies), np.sqrt(masses)[codes]), dummies.start + 1
+        return Coded(len(codes), [others[:, 1 - self.intercept : place], own, others[:, place:]])
 
     @property
     def _centred(self) -> Floats:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linalg.coded import Coded
+from linalg.coded import Coded, Dummies
 from linalg.compiled import Floats, Ints
 from linalg.estimates import lengths, same_products
 from linalg.factor import unit_scales
@@ -41,6 +41,21 @@ class Bordered:
         starts = np.flatnonzero(np.diff(places[order], prepend=-1))
         values, first = np.add.reduceat(self.values[order], starts), order[starts]
         return Bordered(self.dense, self.rows[first], self.levels[first], values, self.width)
+
+    def shortened(self) -> "Bordered":
+        """The same cross-products, with one row for all those whose only value is at one level."""
+        alone = np.bincount(self.rows, minlength=len(self))[self.rows] == 1
+        rows, levels, values = self.rows[alone], self.levels[alone], self.values[alone]
+        norms = np.sqrt(np.bincount(levels, values**2, self.width))
+        shares = values / np.where(norms > 0, norms, 1.0)[levels]
+        members = Coded(len(rows), [Dummies(levels, self.width, shares)])
+        heads, rest = (self.dense[rows].T @ members).T, self.dense.copy()
+        rest[rows] -= members @ heads
+        kept, places = np.unique(self.rows[~alone], return_inverse=True)
+        rest[kept], each = 0.0, np.arange(self.width)
+        top = Bordered(np.vstack([heads, same_products(rest)]), each, each, norms, self.width)
+        shared = self.dense[kept], places, self.levels[~alone], self.values[~alone]
+        return top.above(Bordered(*shared, self.width))
 
     def __mul__(self, factor: float) -> "Bordered":
         return Bordered(

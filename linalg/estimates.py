@@ -18,6 +18,7 @@ from scipy import special
 from linalg.coded import Coded, Matrix, blanked, check_cells
 from linalg.compiled import Floats, Ints
 from linalg.factor import Factor, factor_rows, unit_scales
+from linalg.iterative import inverse_form, largest_eigenvalue
 from linalg.rows import Rows, as_matrix, as_numbers, as_vector
 from linalg.solution import solve_factor
 
@@ -59,9 +60,8 @@ class Sandwich(NamedTuple):
 
     root: Any  # root'root is the covariance
     unknown: Any  # directions that rest on a row of leverage 1, whose residual says nothing
-    unclustered: (
-        Any  # the size of the scores, beside which clusters' cancellation shows; or no rows
-    )
+    unclustered: Any  # the scores' size, beside which clusters' cancellation shows; or no rows
+    subtracted: Any = None  # the root of what two sets of clusters both count
 
 
 class Estimates:
@@ -93,8 +93,9 @@ class Estimates:
 
     def cov_params(self) -> Floats:
         check_cells(len(self.params), len(self.params))
-        spread = self.spread(np.asarray(self.whitened_parameters))
-        return spread @ spread.T
+        picks = np.asarray(self.whitened_parameters)
+        spread, subtracted = self.spread(picks), self._subtracted(picks)
+        return spread @ spread.T - subtracted @ subtracted.T
 
     def claims(self, restrictions: ArrayLike, values: ArrayLike = 0.0) -> Claims:
         """That `restrictions @ params` equals `values`. Aliased parameters may be left out as 0."""
@@ -123,7 +124,8 @@ class Estimates:
 
     def wald(self, claims: Claims) -> FTest:
         count = len(claims.misses)
-        fvalue = _mahalanobis(claims.misses, self.spread(claims.whitened)) / (count or math.nan)
+        spreads = self.spread(claims.whitened), self._subtracted(claims.whitened)
+        fvalue = _mahalanobis(claims.misses, *spreads) / (count or math.nan)
         return FTest(fvalue, f_tail(fvalue, count, self.df_inference), count, self.df_inference)
 
     def predict(self, X: Matrix) -> Floats:
@@ -188,13 +190,19 @@ class Estimates:
 
     def errors(self, whitened: Matrix) -> Floats:
         """The standard error of each combination."""
-        return lengths(self.spread(whitened))
+        errors, subtracted = lengths(self.spread(whitened)), self._subtracted(whitened)
+        return root_of_difference(errors, lengths(subtracted)) if subtracted.size else errors
+
+    def _subtracted(self, whitened: Floats) -> Floats:
+        if self.sandwich is None or self.sandwich.subtracted is None:
+            return whitened[:, :0]
+        return (self.sandwich.subtracted @ whitened.T).T
 
     def spread(self, whitened: Floats) -> Floats:
         """NaN for a combination whose variance the residuals cannot tell."""
         if self.sandwich is None:
             return whitened * self.sigma
-        spread, unknown, unclustered = ((matrix @ whitened.T).T for matrix in self.sandwich)
+        spread, unknown, unclustered = ((matrix @ whitened.T).T for matrix in self.sandwich[:3])
         if unknown.size:
             spread[lengths(unknown) > 1e-7 * lengths(whitened)] = np.nan
         if unclustered.size:
@@ -243,6 +251,14 @@ def t_interval(centre: Floats, error: Floats, df: float, alpha: float) -> Floats
     return np.array([centre + margin, centre - margin]).T
 
 
+def for_many_tries(pvalues: Floats, are_independent: bool) -> Floats:
+    """Allowing for how many there are: by Šidák's formula, or else by Bonferroni's bound."""
+    tries = np.isfinite(pvalues).sum()
+    if not are_independent:
+        return np.minimum(pvalues * tries, 1.0)
+    return -np.expm1(special.xlog1py(tries, -pvalues))
+
+
 def f_tail(fvalue: float, df_num: float, df_denom: float) -> float:
     if df_denom == math.inf:
         return float(special.chdtrc(df_num, fvalue * df_num))
@@ -268,13 +284,28 @@ def lengths(rows: Matrix) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / unit
 
 
-def _mahalanobis(misses: Floats, spread: Floats) -> float:
-    """misses' V⁻¹ misses for V = spread spread'; NaN if V is singular or unknown."""
+def root_of_difference(larger: Floats, smaller: Floats) -> Floats:
+    """Of their squares; NaN if that is negative."""
+    return np.sqrt(np.where(larger >= smaller, larger - smaller, np.nan)) * np.sqrt(
+        larger + smaller
+    )
+
+
+def _mahalanobis(misses: Floats, spread: Floats, subtracted: Floats) -> float:
+    """misses' V⁻¹ misses, where V is the difference of the two spreads' covariances.
+
+    It is NaN if V is unknown, or not positive.
+    """
     if not (np.isfinite(spread).all() and np.isfinite(misses).all() and spread.size):
         return math.nan
     solution = solve_factor(*factor_rows(Rows(spread.T, np.zeros(spread.shape[1])), False))
     if solution.rank < len(misses):
         return math.nan
     own = slice(1, len(misses) + 1)
-    whitened = solution.root[own, own] @ (misses * solution.factor.frame.scale[own])
-    return float(whitened @ whitened)
+    root = solution.root[own, own] * solution.factor.frame.scale[own]
+    whitened, less = root @ misses, root @ subtracted
+    if not less.size:
+        return float(whitened @ whitened)
+    if largest_eigenvalue(lambda vector: less @ (vector @ less), len(misses)) >= 1:
+        return math.nan
+    return inverse_form(lambda vector: vector - less @ (vector @ less), np.copy, whitened)

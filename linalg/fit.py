@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from linalg import criteria
+from linalg.coded import Matrix
 from linalg.compiled import Floats, Ints
 from linalg.estimates import Claims, Estimates, f_tail, same_products
 from linalg.factor import matches
+from linalg.iterative import largest_eigenvalue
 from linalg.rows import Rows
 from linalg.solution import Solution, residuals, solve_rows
 from linalg.spans import UNIT_NOISE, Span, beyond, squares_in_turn
@@ -230,6 +232,20 @@ class Fit(Estimates):
             involved = [j - self.intercept for j in (column, *others) if j >= self.intercept]
             inflation[involved] = np.inf
         return inflation
+
+    @property
+    def condition_number(self) -> float:
+        """Of the weighted columns as they were given, neither centred nor scaled."""
+        if self.rank < len(self.params):
+            return math.inf
+        columns, picks, size = self._raw_columns, self.picks, len(self.params)
+        most = largest_eigenvalue(lambda vector: (columns @ vector) @ columns, size)
+        return math.sqrt(most * largest_eigenvalue(lambda vector: picks @ (vector @ picks), size))
+
+    @property
+    def _raw_columns(self) -> Matrix:
+        """Or any with their cross-products."""
+        return self.coordinates_of(range(self.factor.columns))
 
     def generalised_vif(self, columns: Sequence[int]) -> float:
         """Fox and Monette's (1992), for some columns of X together; the same in any coding."""

@@ -3,9 +3,10 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from linalg.coded import Coded, Matrix, check_cells
-from linalg.compiled import Floats
+from linalg.compiled import Floats, Ints
 from linalg.estimates import lengths
 from linalg.fit import Fit
 from linalg.regression import quiet_ols
@@ -59,14 +60,27 @@ class Influence:
     def cooks_distance(self) -> Floats:
         return self.studentized_internal**2 * self.leverage / (self._room * self.fit.rank)
 
+    @property
+    def outlier_pvalues(self) -> Floats:
+        """Each row's own, with no allowance for there being many."""
+        return 2 * special.stdtr(self.fit.df_resid - 1, -np.abs(self.studentized_external))
+
+    @property
+    def dffits_internal(self) -> Floats:
+        return self.studentized_internal * np.sqrt(self.leverage / self._room)
+
     @cached_property
     def dffits(self) -> Floats:
         return self.studentized_external * np.sqrt(self.leverage / self._room)
 
     @cached_property
     def dfbetas(self) -> Floats:
-        check_cells(len(self.leverage), len(self.fit.params))
-        picks = np.asarray(self.fit.whitened_parameters)
+        return self.dfbetas_of(np.arange(len(self.fit.params)))
+
+    def dfbetas_of(self, places: Ints) -> Floats:
+        """For some of the parameters."""
+        check_cells(len(self.leverage), len(places))
+        picks = np.asarray(self.fit.whitened_parameters[places])
         picks = picks / lengths(picks)[:, None]
         sizes = self.studentized_external / np.sqrt(self._room)
         moves = np.empty((len(sizes), len(picks)))

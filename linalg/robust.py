@@ -1,4 +1,4 @@
-"""Standard errors that allow unequal variances (MacKinnon and White 1985), or clusters.
+"""Standard errors that allow unequal variances (MacKinnon and White 1985), clusters or lags.
 
 They take one more pass over the rows, whose runs each yield `Scores` that merge.
 """
@@ -21,7 +21,7 @@ from linalg.influence import leverage_of
 from linalg.regression import factorize
 from linalg.sweeps import Run
 
-_LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0}
+_LEVERAGE_POWER = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0, "cluster": 0.0, "HAC": 0.0}
 
 
 class Scores(NamedTuple):
@@ -34,13 +34,12 @@ class Scores(NamedTuple):
     pinned_rows: Any
 
     def merge(self, other: "Scores") -> "Scores":
-        own, theirs = self.pinned_rows, other.pinned_rows
         return Scores(
             self.sums + other.sums if len(self.has_rows) else self.sums.merge(other.sums),
             self.squares + other.squares,
             self.has_rows | other.has_rows,
             self.pinned + other.pinned,
-            own.above(theirs) if isinstance(own, Bordered) else np.vstack([own, theirs]),
+            _above(self.pinned_rows, other.pinned_rows),
         )
 
 
@@ -70,6 +69,39 @@ def robust(fit: Fit, cov_type: str, groups: Ints | None = None) -> Robust:
     clusters = 0 if groups is None else int(groups.max()) + 1
     of_run = partial(scores_of, cov_type=cov_type, unit=fit.unit, clusters=clusters)
     return with_scores(fit, cov_type, fit.sweep(of_run, Scores.merge, groups))
+
+
+def two_way(fit: Fit, first: Ints, second: Ints) -> Robust:
+    """The two sets of clusters' covariances, less their crossing's (Cameron and others 2011)."""
+    crossed = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+    (own, pinned), (other, _), (both, _) = (
+        robust(fit, "cluster", g) for g in (first, second, crossed)
+    )
+    assert own.sandwich and other.sandwich and both.sandwich  # noqa: PT018
+    root, subtracted = _above(own.sandwich.root, other.sandwich.root), both.sandwich.root
+    if isinstance(subtracted, Bordered):
+        subtracted = subtracted.shortened()
+    own.sandwich = own.sandwich._replace(root=root, subtracted=subtracted)
+    own.df_inference = min(own.df_inference, other.df_inference)
+    return Robust(own, pinned)
+
+
+def newey_west(fit: Fit, lags: int, is_corrected: bool) -> Robust:
+    """For rows in order of time. Bartlett's weights are the overlaps of the scores' moving sums."""
+    own, pinned = robust(fit, "HC0")
+    assert own.sandwich
+    scores = fit.sweep(lambda run: [run.X * (run.weights * run.resid)[:, None]], operator.add)
+    ends = np.zeros((min(lags, len(fit.resid) - 1) + 1, fit.rank))
+    totals = np.vstack([ends, *scores, ends[1:]]).cumsum(axis=0)
+    # A window that holds every row sums to zero, so longer ones add only to the divisor.
+    root = same_products(totals[len(ends) :] - totals[: -len(ends)]) / math.sqrt(lags + 1)
+    correction = (fit.nobs / fit.df_resid if is_corrected else 1.0) if fit.df_resid else math.nan
+    own.cov_type, own.sandwich = "HAC", own.sandwich._replace(root=root * math.sqrt(correction))
+    return Robust(own, pinned)
+
+
+def _above(first: Any, second: Any) -> Any:
+    return first.above(second) if isinstance(first, Bordered) else np.vstack([first, second])
 
 
 def scores_of(run: Run, cov_type: str, unit: float, clusters: int) -> Scores:

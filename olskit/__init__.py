@@ -3,7 +3,12 @@
 import lazy_loader
 
 from olskit.shadowing import check_neighbours
+from olskit.unsupported import refuse_name
 
 check_neighbours()
 # The names in __init__.pyi load on first use, so that `olskit --help` waits for nothing heavy.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    return _load(name) if name in __all__ else refuse_name(__name__, name)

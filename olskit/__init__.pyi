@@ -11,6 +11,7 @@ from .model_selection import select as select
 from .model_selection import train_test_split as train_test_split
 from .models import OLS as OLS
 from .models import WLS as WLS
+from .models import OLSInfluence as OLSInfluence
 from .models import RankWarning as RankWarning
 from .models import add_constant as add_constant
 from .models import anova_lm as anova_lm

@@ -22,8 +22,8 @@ MAY_IMPORT = {
 }
 # Each part of olskit may use only those before it.
 ORDER = [
-    "shadowing", "messages", "files", "drawing", "progress", "reading", "formula", "models",
-    "model_selection", "report", "cli", "boston", "stats", "estimators", "__main__",
+    "shadowing", "unsupported", "messages", "files", "drawing", "progress", "reading", "formula",
+    "models", "model_selection", "report", "cli", "boston", "stats", "estimators", "__main__",
 ]  # fmt: skip
 ROOMS = ["reading", "formula", "models", "model_selection", "report", "cli"]
 CLOSED = ["linalg.compiled", "linalg", "selection.exact", "selection", "plots"]

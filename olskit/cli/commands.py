@@ -16,7 +16,17 @@ from olskit.cli.terminal import was_interrupted
 from olskit.files import check_writable, write_whole
 from olskit.messages import Note, at_most, find_column, folded, show
 from olskit.model_selection import Selection, discover, select
-from olskit.models import Assumptions, Check, FittedModel, Results, Solved, load, ols, read_formula
+from olskit.models import (
+    Assumptions,
+    Check,
+    FittedModel,
+    Results,
+    Solved,
+    as_csv,
+    load,
+    ols,
+    read_formula,
+)
 from olskit.reading import is_large, read_with_notes
 
 _STATISTICS = (
@@ -60,7 +70,7 @@ def run(options: Namespace) -> None:
 def _answer(options: Namespace, form: str, saved: Path | None) -> Iterator[str]:
     answer = {"fit": _fit, "select": _select, "report": _report}[options.command](options)
     if form == "csv":
-        yield output.as_csv(answer.table)
+        yield as_csv(answer.table)
     else:
         yield output.as_json(answer.document) if form == "json" else answer.text() + "\n"
     if answer.interrupted or was_interrupted():  # the best so far is printed, but goes to no file

@@ -37,6 +37,10 @@ def bootstrap(
             "a bootstrap of the chosen terms alone ignores the search that chose them: "
             "use the model's conf_int(), which allows for it, or the selection's stability()"
         )
+    if model.cov_type == "HAC" or getattr(model.clusters, "ndim", 1) == 2:
+        raise ValueError(
+            "the bootstrap draws rows or one set of clusters, and not lags or two sets"
+        )
     if resamples * len(model.names) > MAX_DRAWS:
         raise ValueError(f"resamples x coefficients is over the limit of {MAX_DRAWS:,}")
     draws = bootstrap_params(model.fit, resamples, np.random.default_rng(seed), model.clusters)

@@ -24,6 +24,7 @@ from olskit.model_selection.validation import (
 )
 from olskit.models import (
     BASELINE,
+    Dependence,
     LogScale,
     Results,
     SelectiveTests,
@@ -54,7 +55,7 @@ class Settings(NamedTuple):
     time_limit: float | None
     progress: bool | None
     cov_type: str = "nonrobust"
-    clusters: np.ndarray | None = None
+    clusters: Dependence = None
     tried: int | None = None  # columns, if the search's own were drawn from more by looking at y
 
 

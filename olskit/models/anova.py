@@ -1,19 +1,16 @@
-"""Analysis of variance, and tables that compare models."""
+"""Analysis of variance."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import linalg
-from linalg import f_tail, quiet_ols
 from olskit.formula import Term
-from olskit.messages import Note, show
-from olskit.models.design import Design
-from olskit.models.results import Results
+from olskit.messages import Note, listing, show
+from olskit.models.nesting import classical_test, nested_tests
 from olskit.models.solved import Solved
+from olskit.unsupported import explains_options
 
 
 class _Squares(NamedTuple):
@@ -22,61 +19,52 @@ class _Squares(NamedTuple):
     given: list[Term]
 
 
+@explains_options
 def anova_lm(*models: Solved, typ: int | str = 1, test: str = "F") -> pd.DataFrame:
     """For one model, a row for each term; for several, F tests of each against the one before.
 
-    `typ` 1 adds the terms in the order written; 2 tests each given all that do not contain it.
-    The tests use the largest model's robust errors, and allow for its selection.
+    `typ` 1 adds the terms in the order written; 2 tests each given all that do not contain it;
+    and 3 given all the others. The tests use the largest model's robust errors, and allow for
+    its selection.
     """
     if not models or not all(isinstance(model, Solved) for model in models):
         raise ValueError("anova_lm takes fitted models, such as ols(...).fit()")
-    if typ not in (1, 2, "I", "II") or test != "F":
-        raise ValueError(f"typ must be 1 or 2 and test 'F', not {typ!r} and {test!r}")
+    if (kind := {"I": 1, "II": 2, "III": 3}.get(str(typ), typ)) not in (1, 2, 3) or test != "F":
+        raise ValueError(f"typ must be 1, 2 or 3 and test 'F', not {typ!r} and {test!r}")
     if len(models) > 1:
-        if len(whole := [model for model in models if isinstance(model, Results)]) < len(models):
-            raise ValueError("comparing models takes their rows: use the larger one's f_test")
-        return _nested(whole)
+        return nested_tests(models)
     model, fit = models[0], models[0].fit
-    rows = {}
-    squares = _sequential(model) if typ in (1, "I") else _marginal(model)
+    rows = _intercept(model) if kind == 3 and fit.intercept else {}
+    squares = _sequential(model) if kind == 1 else _marginal(model, respects_margins=kind == 2)
     for term, (df, total, given) in squares.items():
-        fvalue = _f(total, df, fit)
-        verdict = fvalue, f_tail(fvalue, df, fit.df_resid)
-        if not _is_classical(model):
+        verdict = classical_test(total, df, fit)
+        if not model.is_classical:
             verdict = model.test_terms([term], given)[:2]
         rows[term.name] = df, total, total / df if df else np.nan, *verdict
+    if kind == 3:
+        show(_coding_notes(model))
     table = pd.DataFrame(
         [*rows.values(), (fit.df_resid, fit.ssr, fit.mse_resid, np.nan, np.nan)],
         [*rows, "Residual"],
         ["df", "sum_sq", "mean_sq", "F", "PR(>F)"],
     )
-    return table if typ in (1, "I") else table[["sum_sq", "df", "F", "PR(>F)"]]
+    return table if kind == 1 else table[["sum_sq", "df", "F", "PR(>F)"]]
 
 
-def compare(*models: Solved | Mapping[str, Solved] | Sequence[Solved]) -> pd.DataFrame:
-    """A row for each model, named by its formula or by its key in a dict."""
-    named: list[tuple[str, Solved]] = []
-    for item in models:
-        if isinstance(item, Mapping):
-            named += item.items()
-        else:
-            named += [(m.formula, m) for m in ([item] if isinstance(item, Solved) else item)]
-    if not named:
-        raise ValueError("compare takes one fitted model or more")
-    fields = ["nobs", "df_model", "rsquared", "rsquared_adj", "sigma", "aic", "bic"]
-    rows = [[getattr(model, field) for field in fields] for _, model in named]
-    table = pd.DataFrame(rows, [name for name, _ in named], fields)
-    if difference := next(filter(None, (_difference(named[0][1], m) for _, m in named)), None):
-        show(
-            [
-                Note(
-                    f"AIC and BIC are left out, because the models {difference}",
-                    "use cross_validate",
-                )
-            ]
-        )
-        table[["aic", "bic"]] = np.nan
-    return table
+def _intercept(model: Solved) -> dict[str, tuple[float, ...]]:
+    claims = model.fit.claims(np.eye(1, len(model.names)))
+    squares = float(claims.misses[0] / linalg.lengths(claims.whitened)[0]) ** 2
+    return {model.names[0]: (1, squares, squares, *model.wald(claims)[:2])}
+
+
+def _coding_notes(model: Solved) -> list[Note]:
+    levels = model.encoder.levels
+    crossed = (
+        f for term in model.encoder.formula.terms if len(term.factors) > 1 for f in term.factors
+    )
+    names = dict.fromkeys(f.name for f in crossed if f in levels and levels[f].baseline is not None)
+    text = f"type 3 tests what interacts with {listing(names)} at the baseline level alone"
+    return [Note(text, "for the average effect, write C(name, Sum) or use typ=2")] * bool(names)
 
 
 def _sequential(model: Solved) -> dict[Term, _Squares]:
@@ -91,10 +79,11 @@ def _sequential(model: Solved) -> dict[Term, _Squares]:
     return {term: _total(parts[j], list(order)[:j]) for j, term in enumerate(order)}
 
 
-def _marginal(model: Solved) -> dict[Term, _Squares]:
+def _marginal(model: Solved, respects_margins: bool) -> dict[Term, _Squares]:
     encoder, fit, squares = model.encoder, model.fit, {}
     for term, columns in encoder.columns.items():
-        given = [t for t in encoder.formula.terms if t != term and not t.contains(term)]
+        others = (other for other in encoder.formula.terms if other != term)
+        given = [other for other in others if not (respects_margins and other.contains(term))]
         claims = fit.claims_beyond(encoder.columns_of(given), columns)
         squares[term] = _Squares(fit.count_of(claims), float(claims.misses @ claims.misses), given)
     return squares
@@ -102,59 +91,3 @@ def _marginal(model: Solved) -> dict[Term, _Squares]:
 
 def _total(squares: np.ndarray, given: list[Term]) -> _Squares:
     return _Squares(int(np.isfinite(squares).sum()), float(np.nansum(squares)), given)
-
-
-def _is_classical(model: Solved) -> bool:
-    return model.cov_type == "nonrobust" and not model.selective
-
-
-def _f(squares: float, df: int, largest: linalg.Fit) -> float:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(np.float64(squares) / (df or np.nan) / largest.mse_resid)
-
-
-def _nested(models: Sequence[Results]) -> pd.DataFrame:
-    largest = min(models, key=lambda model: model.df_resid)
-    rows = [(models[0].df_resid, models[0].ssr, 0, np.nan, np.nan, np.nan)]
-    for before, after in pairwise(models):
-        if difference := _difference(before, after):
-            raise ValueError(f"an ANOVA cannot compare models that {difference}")
-        small, large = sorted((before, after), key=lambda model: -model.df_resid)
-        if not _is_nested(small.design, large):
-            raise ValueError(
-                f"the models are not nested: '{small.formula}' is no special case of "
-                f"'{large.formula}'"
-            )
-        df, squares = before.df_resid - after.df_resid, before.ssr - after.ssr
-        fvalue = _f(squares, df, largest.fit)
-        verdict = fvalue, f_tail(fvalue, abs(df), largest.df_resid)
-        if not _is_classical(largest):
-            verdict = largest.wald(largest.fit.claims_between(small.fit, large.fit))[:2]
-        rows.append((after.df_resid, after.ssr, df, squares, *verdict))
-    return pd.DataFrame(rows, columns=["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
-
-
-def _difference(first: Solved, second: Solved) -> str | None:
-    if not (isinstance(first, Results) and isinstance(second, Results)):
-        sums = (
-            [m.nobs, m.facts.response_mean, m.fit.factor.log_weight_sum] for m in (first, second)
-        )
-        is_alike = np.allclose(next(sums), next(sums), rtol=1e-12, atol=0)
-        return None if is_alike else "differ in their rows, responses or weights"
-    a, b = first.design, second.design
-    if not a.index.equals(b.index):
-        return f"were fitted on different rows ({len(a.index)} and {len(b.index)})"
-    if not np.array_equal(a.y, b.y):
-        return "have different responses"
-    weights = [np.ones(len(a.y)) if design.weights is None else design.weights for design in (a, b)]
-    return None if np.array_equal(weights[0], weights[1]) else "have different weights"
-
-
-def _is_nested(small: Design, large: Results) -> bool:
-    """Whether the small model's columns add no rank to the large one's."""
-    design = large.design
-    ones = np.ones((len(design.y), int(small.intercept)))
-    both = quiet_ols(
-        linalg.beside(design.X, ones, small.X), design.y, design.intercept, design.weights
-    )
-    return both.rank == large.fit.rank

@@ -8,11 +8,19 @@ from scipy import special
 
 import linalg
 from linalg import quiet_ols
+from olskit.models.design import Design
+from olskit.models.exports import Table
+from olskit.unsupported import ExplainsNames
 
 
-class Influence:
-    def __init__(self, fit: linalg.Fit, index: pd.Index) -> None:
-        self.arrays, self._index = linalg.Influence(fit), index
+class Influence(ExplainsNames):
+    """`printed` are the places of the coefficients that get a column in a table."""
+
+    def __init__(
+        self, fit: linalg.Fit, design: Design, names: pd.Index, printed: np.ndarray
+    ) -> None:
+        self.arrays, self._design = linalg.Influence(fit), design
+        self._names, self._printed = names, printed
 
     @property
     def hat_matrix_diag(self) -> np.ndarray:
@@ -48,14 +56,30 @@ class Influence:
         return self.arrays.dfbetas
 
     def summary_frame(self) -> pd.DataFrame:
-        columns = {
-            "hat_diag": self.arrays.leverage,
-            "standard_resid": self.arrays.studentized_internal,
-            "student_resid": self.arrays.studentized_external,
+        names = [f"dfb_{name}" for name in self._names[self._printed]]
+        moves = pd.DataFrame(
+            self.arrays.dfbetas_of(self._printed), self._design.index, names, copy=False
+        )
+        return moves.assign(**self._measures)
+
+    def summary_table(self) -> Table:
+        columns = {"endog": self._design.y, "fitted": self.arrays.fit.fittedvalues}
+        return Table(columns | self._measures, self._design.index)
+
+    @property
+    def _measures(self) -> dict[str, np.ndarray]:
+        return {
             "cooks_d": self.arrays.cooks_distance,
+            "standard_resid": self.arrays.studentized_internal,
+            "hat_diag": self.arrays.leverage,
+            "dffits_internal": self.arrays.dffits_internal,
+            "student_resid": self.arrays.studentized_external,
             "dffits": self.arrays.dffits,
         }
-        return pd.DataFrame(columns, self._index)
+
+
+def OLSInfluence(results: Any) -> Influence:
+    return results.get_influence()
 
 
 def variance_inflation_factor(exog: Any, exog_idx: int) -> float:

@@ -52,6 +52,7 @@ def model_document(model: Any, statistics: dict[str, Any]) -> dict[str, Any]:
         **encoder_document(model.encoder),
         "names": list(map(plain_level, model.names)),
         "positional": model.positional and list(map(plain_level, model.positional)),
+        "arrays": model.as_arrays,
         "inputs": [
             {
                 key: value
@@ -65,7 +66,11 @@ def model_document(model: Any, statistics: dict[str, Any]) -> dict[str, Any]:
             "whitening": _ragged(estimates.whitening.T),
             "dependencies": _ragged(estimates.dependencies),
             "sandwich": sandwich
-            and {name: _stored_root(rows) for name, rows in sandwich._asdict().items()},
+            and {
+                name: _stored_root(rows)
+                for name, rows in sandwich._asdict().items()
+                if rows is not None
+            },
             "absorbed": _stored_levels(model),
         },
         "smearing": model.smearing,
@@ -135,6 +140,7 @@ def model_fields(document: dict[str, Any]) -> dict[str, Any]:
         "_absorbed_test": levels and _test(levels["test"]),
         "names": pd.Index(document["names"]),
         "positional": document["positional"],
+        "as_arrays": document["version"] > 1 and bool(document["arrays"]),
         "inputs": [Input(**{"typical": None} | each) for each in document["inputs"]],
         "smearing": float(document["smearing"]),
         "weights_column": weights and weights["column"],

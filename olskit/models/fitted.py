@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from olskit.files import write_whole
 from olskit.formula import MANY_LEVELS, Encoder, Term, column_of
 from olskit.messages import Note, counted, folded, listing, show
 from olskit.models.document import STATISTICS, Facts, Policy, model_document, model_fields
+from olskit.models.exports import Table
 from olskit.models.inputs import Input, as_numbers, cautions, from_numbers
 from olskit.models.log_response import LogScale, log_scale
 from olskit.models.prediction import Prediction
@@ -22,6 +23,7 @@ from olskit.models.restrictions import read_claims
 from olskit.models.selective import Selective
 from olskit.models.summary import Folded, Summary
 from olskit.models.tables import as_frame, checked_weights, per_row
+from olskit.unsupported import ExplainsNames, explains_options
 
 BASELINE = "training mean"
 
@@ -48,7 +50,7 @@ def needs_rows(name: str) -> Any:
     return property(refuse)
 
 
-class FittedModel:
+class FittedModel(ExplainsNames):
     """What `load` returns. A model that was fitted here, `Results`, has its rows too."""
 
     encoder: Encoder
@@ -63,6 +65,7 @@ class FittedModel:
     typical_weight: float
     weights_column: Any  # None without weights, and "" if they came as values
     positional: list[Any] | None  # for `OLS`: the columns of an array, in order
+    as_arrays = False  # whether `OLS` was given no labels, and so gives none
     selective: Selective | None = None
     policy = Policy()
     _why_no_rows = "a saved model does not hold"
@@ -135,44 +138,54 @@ class FittedModel:
     # Coefficients
 
     @property
-    def params(self) -> pd.Series:
+    def params(self) -> Any:
         return self._by_coefficient(self.estimates.params, "params")
 
     @property
-    def bse(self) -> pd.Series:
+    def bse(self) -> Any:
         return self._by_coefficient(self.estimates.bse, "bse")
 
     @property
-    def tvalues(self) -> pd.Series:
+    def tvalues(self) -> Any:
         return self._by_coefficient(self.estimates.tvalues, "tvalues")
 
     @property
-    def pvalues(self) -> pd.Series:
+    def pvalues(self) -> Any:
         if self.selective:
             return self._by_coefficient(
                 [c.pvalue() for c in self.selective.coefficients], "pvalues"
             )
         return self._by_coefficient(self.estimates.pvalues, "pvalues")
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05) -> Any:
         ends: Any = self.estimates.conf_int(alpha)
         if self.selective:
             ends = [coefficient.interval(alpha) for coefficient in self.selective.coefficients]
-        return pd.DataFrame(np.reshape(ends, (-1, 2)), self.names)
+        ends = np.reshape(ends, (-1, 2))
+        return ends if self.as_arrays else pd.DataFrame(ends, self.names)
 
-    def cov_params(self) -> pd.DataFrame:
-        return pd.DataFrame(self.estimates.cov_params(), self.names, self.names)
+    def cov_params(self) -> Any:
+        matrix = self.estimates.cov_params()
+        return matrix if self.as_arrays else pd.DataFrame(matrix, self.names, self.names)
 
-    def summary(self, alpha: float = 0.05) -> Summary:
-        t, ends = "z" if self.estimates.df_inference == np.inf else "t", self.conf_int(alpha)
-        columns = {
-            "coef": self.params,
-            "std err": self.bse,
-            t: self.tvalues,
-            f"P>|{t}|": self.pvalues,
-        }
-        columns |= {f"[{alpha / 2:g}": ends[0], f"{1 - alpha / 2:g}]": ends[1]}
-        coefficients = pd.DataFrame({k: v.to_numpy() for k, v in columns.items()}, self.names)
+    @explains_options
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        xname: Sequence[Any] | None = None,
+        yname: str | None = None,
+        title: str | None = None,
+        slim: bool = False,
+    ) -> Summary:
+        """`xname` and `yname` rename the coefficients and the response. It is always `slim`."""
+        if xname is not None and len(xname) != len(self.names):
+            raise ValueError(f"xname has {len(xname)} names for {len(self.names)} coefficients")
+        t = "z" if self.estimates.df_inference == np.inf else "t"
+        headings = ["coef", "std err", t, f"P>|{t}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+        figures = self.params, self.bse, self.tvalues, self.pvalues, self.conf_int(alpha)
+        names = self.names if xname is None else list(xname)
+        coefficients = Table(np.column_stack(figures), names, headings)
         kind = "Least squares" if self.weights_column is None else "Weighted least squares"
         notes = [note.sentence for note in self.notes] + (
             [self.selective.description] if self.selective else []
@@ -182,7 +195,8 @@ class FittedModel:
             Folded(term.name, places, self._verdict_on(term))
             for term, places in self.folded_terms.items()
         ]
-        return Summary(f"{kind}: {self.formula}", statistics, coefficients, notes, folds)
+        title = title or f"{kind}: {yname or self.formula}"
+        return Summary(title, statistics, coefficients, notes, self.printed, folds)
 
     @property
     def folded_terms(self) -> dict[Term, range]:
@@ -197,6 +211,12 @@ class FittedModel:
                 if f in encoder.levels
             )
         }
+
+    @property
+    def printed(self) -> np.ndarray:
+        """The places of the other coefficients."""
+        hidden = [place for places in self.folded_terms.values() for place in places]
+        return np.delete(np.arange(len(self.names)), hidden)
 
     def _verdict_on(self, term: Term) -> linalg.FTest | None:
         """The absorbed factor's test alone costs little."""
@@ -254,9 +274,10 @@ class FittedModel:
 
     # Prediction
 
+    @explains_options
     def predict(
         self, exog: Any = None, weights: Any = None, *, original_scale: bool | None = None
-    ) -> pd.Series:
+    ) -> Any:
         """A value for every row; NaN where an input is missing, or unlike any that was fitted.
 
         With `original_scale`, a log response is predicted in its own units.
@@ -265,8 +286,10 @@ class FittedModel:
         rows = self._new_rows(exog, notes)
         values = self._predict(rows, weights, self._scale(original_scale), notes)
         show(notes)
-        return pd.Series(values, rows.table.index)
+        is_bare = self.as_arrays if exog is None else isinstance(exog, np.ndarray | list | tuple)
+        return values if is_bare and self.positional else pd.Series(values, rows.table.index)
 
+    @explains_options
     def get_prediction(
         self, exog: Any = None, weights: Any = None, *, original_scale: bool | None = None
     ) -> Prediction:
@@ -333,8 +356,9 @@ class FittedModel:
     def _statistic(self, name: str) -> Any:
         return self._statistics[name]
 
-    def _by_coefficient(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(values, self.names, float, name, copy=True)
+    def _by_coefficient(self, values: Any, name: str) -> Any:
+        series = pd.Series(values, self.names, float, name, copy=True)
+        return series.to_numpy(copy=True) if self.as_arrays else series
 
     def _with_responses(self, data: Any, notes: list[Note]) -> tuple[NewRows, np.ndarray]:
         table, usable = self.encoder.take(data := self._frame(data), self.encoder.formula.columns)

@@ -1,21 +1,26 @@
 """Models, before they are fitted."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of, factorize
+from olskit.formula import Factor, Formula, Term, bare_factor, column, column_of
 from olskit.messages import show
+from olskit.models.covariance import clustered, groups_in, sandwich_type
 from olskit.models.design import Design, read_formula
+from olskit.models.habits import Arrays
 from olskit.models.opening import notes_on, open_data
 from olskit.models.results import Results, fit_design
-from olskit.models.solved import sandwich_type
+from olskit.models.solved import plain_names
 from olskit.models.streaming import Source, StreamedDesign, StreamedResults, fit_streamed
 from olskit.models.tables import per_row, snapshot
+from olskit.unsupported import explains_options
 
 
+@explains_options
 def ols(
     formula: str, data: Any, weights: Any = None, subset: Any = None, missing: str = "drop"
 ) -> Any:
@@ -42,7 +47,9 @@ def ols(
 wls = ols
 
 
-class Model:
+class Model(Arrays):
+    _positional: list[Any] | None = None
+
     def __init__(
         self, formula: Formula, data: pd.DataFrame, weights: Any = None, missing: str = "drop"
     ) -> None:
@@ -54,25 +61,41 @@ class Model:
         if missing != "drop" and (gaps := data[formula.columns].isna().stack()).any():
             row, name = gaps.index[gaps.argmax()][0], gaps.index[gaps.argmax()][-1]
             raise ValueError(f"{name} is missing at row {row}")
-        self._data, self._weights = snapshot(data), weights
-        self.design = Design(formula, data, weights)
-        show(self.design.notes)
+        design, self._weights = Design(formula, data, weights), weights
+        super().__init__(design, self._names(design), snapshot(data))
+        show(design.notes)
 
+    @explains_options
     def fit(
         self,
         cov_type: str = "nonrobust",
         cov_kwds: Mapping[str, Any] | None = None,
-        use_t: bool = True,
+        use_t: bool | None = True,
         method: str = "qr",
     ) -> Results:
-        """`cov_type` may be "HC0" to "HC3", or "cluster" with `cov_kwds={"groups": ...}`."""
-        design, groups = clustered(self.design, self._data, self._weights, cov_kwds)
-        results = fit_design(design, cov_type, groups, use_t, method, **self._naming(design))
+        """`cov_type` may be "HC0" to "HC3", "cluster" with `cov_kwds={"groups": ...}`, or "HAC"."""
+        design, dependence = clustered(self.design, self._frame, self._weights, cov_kwds)
+        model, method = (
+            self if design is self.design else self._on(design),
+            method.replace("pinv", "qr"),
+        )
+        results = fit_design(
+            design, cov_type, dependence, use_t is None or use_t, method,
+            names=model.exog_names, positional=self._positional,
+        )  # fmt: skip
+        results.model, results.as_arrays = model, self._as_arrays
         show(note for note in results.notes if note not in self.design.notes)
         return results
 
-    def _naming(self, design: Design) -> dict[str, Any]:
-        return {}
+    def _on(self, design: Design) -> "Model":
+        """The same model on fewer rows."""
+        model = copy.copy(self)
+        vars(model).pop("exog", None)
+        Arrays.__init__(model, design, self._names(design), self._frame, self._as_arrays)
+        return model
+
+    def _names(self, design: Design) -> list[Any]:
+        return plain_names(design.encoder)
 
 
 class StreamedModel(NamedTuple):
@@ -99,39 +122,20 @@ class StreamedModel(NamedTuple):
         return results
 
 
-def groups_in(cov_kwds: Mapping[str, Any] | None) -> Any:
-    options = dict(cov_kwds or {})
-    groups = options.pop("groups", None)
-    if options:
-        raise ValueError(f"cov_kwds takes only 'groups', not {next(iter(options))!r}")
-    return groups
-
-
-def clustered(
-    design: Design, data: pd.DataFrame, weights: Any, cov_kwds: Mapping[str, Any] | None
-) -> tuple[Design, np.ndarray | None]:
-    """The design without any row that has no cluster, and the clusters' numbers."""
-    if (groups := groups_in(cov_kwds)) is None:
-        return design, None
-    if not isinstance(groups, str) and len(groups) == len(design.y) < len(data):
-        # As in statsmodels, they may be given for just the rows that are used.
-        codes = pd.factorize(per_row(groups, data.iloc[design.positions], "groups"))[0]
-        groups = np.full(len(data), np.nan)
-        groups[design.positions] = np.where(codes < 0, np.nan, codes)
-    clusters = per_row(groups, data, "groups")
-    if clusters.iloc[design.positions].hasnans:
-        design = Design(design.formula, data, weights, {"the clusters": clusters})
-    return design, factorize(clusters.iloc[design.positions])[0]
-
-
 class OLS(Model):
     """A model from a response and a table of columns, as `statsmodels.api.OLS` takes them.
 
-    Nothing is added: for an intercept, see `add_constant`.
+    Nothing is added: for an intercept, see `add_constant`. Plain arrays give plain arrays.
     """
 
+    from_formula = staticmethod(ols)
+
+    @explains_options
     def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
+        has_labels = any(isinstance(v, pd.DataFrame | pd.Series | Mapping) for v in (endog, exog))
         table = pd.DataFrame(exog, copy=False).copy(deep=False)
+        if not isinstance(exog, pd.DataFrame | pd.Series | Mapping):
+            table.columns = _array_names(table)
         if np.shape(endog)[1:] == (1,):
             endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
         labelled = [
@@ -148,7 +152,7 @@ class OLS(Model):
             raise ValueError(f"exog has {len(table)} rows, but endog has {len(endog)}")
         for name in table.columns[table.columns.duplicated()]:
             column_of(table, name)
-        self._columns = list(table.columns)
+        self._positional = list(table.columns)
         self._constant = next(
             (name for name in table.columns[:1] if table[name].isin([1]).all()), None
         )
@@ -159,11 +163,21 @@ class OLS(Model):
         formula = Formula("", response, (), self._constant is not None).with_terms(terms)
         table[response.expression.value] = per_row(endog, table, "endog")
         super().__init__(formula, table, weights, missing)
+        self._as_arrays = not has_labels
 
-    def _naming(self, design: Design) -> dict[str, Any]:
-        own = {str(name): name for name in self._columns}
-        names = [self._constant] * design.intercept + [own.get(n, n) for n in design.encoder.names]
-        return {"names": names, "positional": self._columns}
+    def _names(self, design: Design) -> list[Any]:
+        own = {str(name): name for name in self._positional or ()}
+        return [self._constant] * design.intercept + [own.get(n, n) for n in design.encoder.names]
+
+
+def _array_names(table: pd.DataFrame) -> list[str]:
+    """x1, x2 and so on, with const for the first constant column."""
+    values, names = table.to_numpy(), [f"x{j + 1}" for j in range(table.shape[1])]
+    for place in np.flatnonzero((values == values[:1]).all(axis=0) & (values[:1] != 0).all(axis=0))[
+        :1
+    ]:
+        names[place:] = ["const", *names[place:-1]]
+    return names
 
 
 WLS = OLS

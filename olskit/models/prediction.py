@@ -8,11 +8,12 @@ import pandas as pd
 import linalg
 from olskit.messages import Note
 from olskit.models.log_response import LogScale
+from olskit.unsupported import ExplainsNames
 
 _COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"]
 
 
-class Prediction:
+class Prediction(ExplainsNames):
     def __init__(
         self,
         raw: linalg.Prediction,

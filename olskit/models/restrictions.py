@@ -11,9 +11,12 @@ from olskit.messages import listing
 
 
 def read_claims(claims: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix and the values in `matrix @ params = values`, from text or from a matrix."""
+    """The pair in `matrix @ params = values`: from text, from a matrix, or from such a pair."""
     if isinstance(claims, list) and all(isinstance(claim, str) for claim in claims):
         claims = ", ".join(claims)
+    if isinstance(claims, tuple) and len(claims) == 2 and np.ndim(claims[0]) > np.ndim(claims[1]):
+        matrix = np.atleast_2d(np.asarray(claims[0], dtype=np.float64))
+        return matrix, np.zeros(len(matrix)) + claims[1]
     if not isinstance(claims, str):
         matrix = np.atleast_2d(np.asarray(claims, dtype=np.float64))
         return matrix, np.zeros(len(matrix))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,48 +10,41 @@ import pandas as pd
 import linalg
 from olskit.messages import Note
 from olskit.models.assumptions import Assumptions, check_assumptions, weighted_resid
+from olskit.models.covariance import Dependence, sandwich_type, with_errors
 from olskit.models.design import Design
 from olskit.models.diagnostics import Influence
 from olskit.models.document import Facts
 from olskit.models.fitted import NewRows
+from olskit.models.habits import Arrays, Habits
 from olskit.models.inputs import Input, describe_inputs
-from olskit.models.solved import Solved, check_width, described, sandwich_type
+from olskit.models.solved import check_width, described
 
 if TYPE_CHECKING:
     from olskit.models.figures import ModelPlots
 
 
-class Arrays(NamedTuple):
-    """What statsmodels keeps on `results.model`."""
-
-    formula: str
-    exog: np.ndarray
-    endog: np.ndarray
-    exog_names: list[Any]
-    endog_names: str
-
-
 def fit_design(
     design: Design,
     cov_type: str = "nonrobust",
-    clusters: np.ndarray | None = None,
+    dependence: Dependence = None,
     use_t: bool = True,
     method: str = "qr",
     *,
     names: Sequence[Any] = (),
     positional: list[Any] | None = None,
 ) -> "Results":
+    if sandwich_type(cov_type, isinstance(dependence, np.ndarray)) == "HAC":
+        design = design.recoded(design.encoder.absorbing([]))  # lags tie its levels together
     check_width(design.encoder)
     fit = linalg.fit_rows(design.X, design.y, design.intercept, design.weights, method)
     fit.centre_if_constant_is_spanned()
-    pinned: list[Any] = []
-    if robust_type := sandwich_type(cov_type, clusters is not None):
-        fit, pinned = linalg.robust(fit, robust_type, clusters)
+    fit, pinned = with_errors(fit, cov_type, dependence)
     fields = described(design.encoder, fit, design.notes, design.index[pinned], use_t, names)
+    clusters = dependence if isinstance(dependence, np.ndarray) else None
     return Results(design, clusters, positional=positional, **fields)
 
 
-class Results(Solved):
+class Results(Habits):
     """`design` holds the rows and terms."""
 
     def __init__(self, design: Design, clusters: np.ndarray | None, **fields: Any) -> None:
@@ -61,22 +54,16 @@ class Results(Solved):
         self.weights_column = None if design.weights is None else design.weights_column or ""
 
     @property
-    def resid(self) -> pd.Series:
-        return pd.Series(self.fit.resid, self.design.index, name="resid", copy=True)
+    def resid(self) -> Any:
+        return self._by_row(self.fit.resid, "resid")
 
     @property
-    def fittedvalues(self) -> pd.Series:
-        return pd.Series(self.fit.fittedvalues, self.design.index, name="fittedvalues", copy=True)
+    def fittedvalues(self) -> Any:
+        return self._by_row(self.fit.fittedvalues, "fittedvalues")
 
     @cached_property
     def model(self) -> Arrays:
-        design = self.design
-        exog = np.column_stack(
-            [np.ones((len(design.y), int(design.intercept))), np.asarray(design.X)]
-        )
-        return Arrays(
-            self.formula, exog, design.y.copy(), list(self.names), design.formula.response.name
-        )
+        return Arrays(self.design, list(self.names), None)
 
     # Diagnostics
 
@@ -94,7 +81,7 @@ class Results(Solved):
 
     @cached_property
     def _influence(self) -> Influence:
-        return Influence(self.fit, self.design.index)
+        return Influence(self.fit, self.design, self.names, self.printed)
 
     @property
     def _with_intercept(self) -> linalg.Fit:

@@ -24,6 +24,10 @@ class Solved(FittedModel):
     _with_intercept: linalg.Fit
     _residual_sums: linalg.ResidualSums
 
+    @property
+    def is_classical(self) -> bool:
+        return self.cov_type == "nonrobust" and not self.selective
+
     def test_term(self, name: str) -> linalg.FTest:
         """Test that a term, such as a whole factor, adds nothing to all the others."""
         return self.test_terms([self.encoder.formula.find_term(name)])
@@ -75,12 +79,8 @@ def check_width(encoder: Encoder) -> None:
         )
 
 
-def sandwich_type(cov_type: str, has_clusters: bool) -> str | None:
-    """Its checked name, or None for classical errors."""
-    if (cov_type := str(cov_type).replace("hc", "HC")) == "nonrobust" and not has_clusters:
-        return None
-    linalg.check_cov_type(cov_type, has_clusters)
-    return cov_type
+def plain_names(encoder: Encoder) -> list[Any]:
+    return ["Intercept"] * encoder.formula.intercept + encoder.names
 
 
 def described(
@@ -92,7 +92,7 @@ def described(
     names: Sequence[Any] = (),
 ) -> dict[str, Any]:
     """The fields of a `Solved`, with notes on what it cannot tell. `pinned` have leverage 1."""
-    labels, notes = pd.Index(names or ["Intercept"] * fit.intercept + encoder.names), list(notes)
+    labels, notes = pd.Index(names or plain_names(encoder)), list(notes)
     if fit.rank < len(labels):
         aliasing = linalg.describe_aliasing(fit, encoder.names)
         notes.append(Note(aliasing, category=linalg.RankWarning))
@@ -101,6 +101,10 @@ def described(
         notes.append(Note(f"the leverage is 1 at row {listing(pinned)}, so {effect}"))
     elif fit.cov_type == "cluster" and (lost := np.isnan(fit.bse) & ~np.isnan(fit.params)).any():
         cause = "the model fits each cluster's own mean, so the clusters have nothing to differ in"
+        if fit.sandwich and fit.sandwich.subtracted is not None:
+            cause = (
+                "the two-way estimate of its variance is negative, as it can be with few clusters"
+            )
         notes.append(
             Note(f"no clustered standard error exists for {listing(labels[lost])}: {cause}")
         )

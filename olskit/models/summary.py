@@ -9,7 +9,9 @@ import pandas as pd
 
 from linalg import FTest
 from olskit.messages import p_value
+from olskit.models.exports import Table, latex, without_mathematics
 from olskit.models.text import figure, html_notes, html_table, text_notes, text_table
+from olskit.unsupported import ExplainsNames
 
 _LABELS = {
     "nobs": "Observations",
@@ -44,29 +46,28 @@ class Folded(NamedTuple):
         return f"{text}. Together, F = {figure(self.test.fvalue)} ({p_value(self.test.pvalue)})."
 
 
-class Summary:
+class Summary(ExplainsNames):
     """`tables` holds the fit's statistics and then all the coefficients, as in statsmodels."""
 
     def __init__(
         self,
         title: str,
         statistics: Mapping[str, Any],
-        coefficients: pd.DataFrame,
+        coefficients: Table,
         notes: list[str],
-        folds: Sequence[Folded] = (),
+        places: np.ndarray,
+        folds: Sequence[Folded],
     ) -> None:
         self.title, self.coefficients = title, coefficients
         self.folded = [fold.sentence(coefficients["coef"]) for fold in folds]
         self.notes = self.folded + notes
-        hidden = [place for fold in folds for place in fold.places]
-        self.places = np.delete(np.arange(len(coefficients)), hidden)  # of those that are printed
-        self.shown = coefficients.iloc[self.places]
+        self.places, self.shown = places, coefficients.iloc[places]  # those that are printed
         uncentred = " (uncentred)" * (statistics["rsquared_kind"] == "uncentred")
         self.statistics = {
             label + uncentred * name.startswith("rsquared"): statistics[name]
             for name, label in _LABELS.items()
         }
-        self.tables = [pd.Series(self.statistics, name="value").to_frame(), self.coefficients]
+        self.tables = [Table({"value": pd.Series(self.statistics)}), self.coefficients]
 
     def as_text(self) -> str:
         grid = self._grid()
@@ -91,9 +92,17 @@ class Summary:
         title = f"<p><b>{html.escape(self.title)}</b></p>"
         body = f"{title}<table>{statistics}</table>"
         body += html_table(self.shown) + html_notes(self.notes)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # $ is not mathematics
+        return without_mathematics(body)
 
     _repr_html_ = as_html
+
+    def as_latex(self) -> str:
+        tables = self.tables[0].as_latex(), Table(self.shown).as_latex()
+        return "\n\n".join([latex(self.title), *tables, *map(latex, self.notes)])
+
+    def as_csv(self) -> str:
+        """Both tables, with a blank line between them."""
+        return "\n".join(table.as_csv() for table in self.tables)
 
     def _grid(self) -> list[list[tuple[str, str]]]:
         pairs = [(name, figure(value)) for name, value in self.statistics.items()]

@@ -17,13 +17,14 @@ def figure(value: Any) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}".replace("nan", "NaN")
 
 
-def text_table(table: pd.DataFrame) -> str:
-    """Like `to_string`, but nothing is cut short, and text lines up on the left."""
+def text_table(table: pd.DataFrame, as_numbers: bool = False) -> str:
+    """Like `to_string`, but nothing is cut short, and text lines up on the left by default."""
     labels = [printable(label) for label in (table.index.name or "", *table.index)]
     columns = [[label.ljust(max(map(len, labels))) for label in labels]]
     for name, values in table.items():
         cells = [printable(name), *(printable(figure(value)) for value in values.tolist())]
-        align, width = str.rjust if values.dtype.kind in "iuf" else str.ljust, max(map(len, cells))
+        is_numeric = values.dtype.kind in "iuf" or (values.dtype.kind == "O" and as_numbers)
+        align, width = str.rjust if is_numeric else str.ljust, max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import linalg
+from olskit.models.covariance import sandwich_type
 from olskit.models.document import Facts
 from olskit.models.fitted import needs_rows
 from olskit.models.log_response import LogScale, log_scale
-from olskit.models.solved import Solved, check_width, described, sandwich_type
+from olskit.models.solved import Solved, check_width, described
 from olskit.models.streaming.design import Block, StreamedDesign
 from olskit.models.streaming.sources import Merge, Result
 
@@ -28,6 +29,8 @@ def fit_streamed(
 ) -> StreamedResults:
     check_width(design.encoder)
     robust_type = sandwich_type(cov_type, design.cluster_count > 0)
+    if robust_type == "HAC":
+        raise ValueError("HAC errors need all the rows at once: fit a DataFrame")
     if method != "qr":
         raise ValueError(f"data that are read in blocks take method='qr', not {method!r}")
     factors = design.factors(sorted({design.intercept, True}))

@@ -1,0 +1,55 @@
+"""What can be found of a symmetric matrix A that is known only by its products with vectors."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from linalg.compiled import Floats
+
+_MOST_STEPS = 3000
+_MOST_DIRECTIONS = 100
+
+
+def inverse_form(
+    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], vector: Floats
+) -> float:
+    """vector' A⁻¹ vector by conjugate gradients; NaN if A is singular.
+
+    Where the preconditioned A is the identity but for a few directions, each costs a step or two.
+    """
+    solution, rest = np.zeros(len(vector)), vector.copy()
+    direction, size = precondition(rest), vector @ precondition(rest)
+    for _ in range(_MOST_STEPS):
+        if not rest @ rest > 1e-22 * (vector @ vector):
+            break
+        image = times(direction)
+        step = size / (direction @ image)
+        solution, rest = solution + step * direction, rest - step * image
+        scaled, before = precondition(rest), size
+        size = rest @ scaled
+        direction = scaled + size / before * direction
+    rest = vector - times(solution)
+    return (
+        float(solution @ (vector + rest)) if rest @ rest <= 1e-10 * (vector @ vector) else math.nan
+    )
+
+
+def largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
+    """Of an A that has no negative one. Lanczos' method shrinks A, and squaring does the rest."""
+    basis, images = np.empty((0, size)), []
+    vector = np.cos(np.arange(1.0, size + 1) ** 2)  # with no pattern that A could share
+    while len(basis) < min(size, _MOST_DIRECTIONS):
+        before = vector @ vector
+        for _ in range(2):
+            vector = vector - (basis @ vector) @ basis
+        if not vector @ vector > 1e-24 * before:
+            break
+        basis = np.vstack([basis, vector / math.sqrt(vector @ vector)])
+        images.append(image := times(basis[-1]))
+        vector = image / (np.abs(image).max() or 1.0)
+    power = small = basis @ np.transpose(images)
+    for _ in range(50):
+        power = power / (power.trace() or 1.0)
+        power = power @ power
+    return float((power * small).sum() / (power.trace() or 1.0))
