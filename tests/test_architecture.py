@@ -144,7 +144,7 @@ def test_a_users_plots_file_stops_only_the_drawing(tmp_path):
 def test_a_file_in_a_folder_of_the_checkout_is_in_the_way_too(tmp_path):
     for folder in ("olskit", "mine"):
         (tmp_path / folder).mkdir()
-    for name in ("__init__.py", "__init__.pyi", "shadowing.py"):
+    for name in ("__init__.py", "__init__.pyi", "shadowing.py", "unsupported.py"):
         shutil.copy(ROOT / "olskit" / name, tmp_path / "olskit")
     (tmp_path / "mine" / "linalg.py").touch()
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
