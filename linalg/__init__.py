@@ -22,6 +22,8 @@ from linalg.fit import Fit
 from linalg.grouped import GroupedFactor
 from linalg.influence import Influence
 from linalg.metrics import rsquared
+from linalg.partial import added_variable, partial_residual
+from linalg.quantiles import quantile_pairs
 from linalg.refits import bootstrap_params, held_out_resid
 from linalg.regression import (
     describe_aliasing,
@@ -49,18 +51,75 @@ from linalg.robust import (
     with_scores,
 )
 from linalg.rows import Rows, as_matrix, as_vector
+from linalg.smoothing import lowess
 from linalg.streaming import is_dask, reduce_dask
 from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
 
 __all__ = [
-    "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
-    "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
-    "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
-    "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
-    "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
-    "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
-    "merged", "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
-    "rsquared", "scores_of", "sweep", "t_interval", "unit_scales", "variance_excess", "with_scores",
+    "RANK_TOLERANCE",
+    "Absorbed",
+    "AbsorbedEstimates",
+    "Bordered",
+    "Claims",
+    "Coded",
+    "Dummies",
+    "Estimates",
+    "FTest",
+    "Factor",
+    "Fit",
+    "GroupedFactor",
+    "Influence",
+    "Matrix",
+    "Prediction",
+    "RankWarning",
+    "ResidualSums",
+    "Robust",
+    "Rows",
+    "Run",
+    "Sandwich",
+    "Scores",
+    "WideClaims",
+    "added_one_at_a_time",
+    "added_variable",
+    "announce_compilation",
+    "as_matrix",
+    "as_vector",
+    "beside",
+    "blanked",
+    "bootstrap_params",
+    "check_alpha",
+    "check_cells",
+    "check_cov_type",
+    "criteria",
+    "describe_aliasing",
+    "durbin_watson",
+    "f_tail",
+    "factorize",
+    "fit_factor",
+    "fit_rows",
+    "held_out_resid",
+    "het_breuschpagan",
+    "is_absorbing",
+    "is_dask",
+    "jarque_bera",
+    "lengths",
+    "lowess",
+    "merged",
+    "metrics",
+    "ols",
+    "parallel_map",
+    "partial_residual",
+    "quantile_pairs",
+    "quiet_fit",
+    "quiet_ols",
+    "reduce_dask",
+    "robust",
+    "rsquared",
+    "scores_of",
+    "sweep",
+    "t_interval",
+    "unit_scales",
+    "variance_excess",
+    "with_scores",
 ]  # fmt: skip

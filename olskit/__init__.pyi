@@ -1,5 +1,10 @@
+from . import graphics as graphics
+from . import nonparametric as nonparametric
 from . import stats as stats
 from .boston import load_boston as load_boston
+from .graphics import abline_plot as abline_plot
+from .graphics import interaction_plot as interaction_plot
+from .graphics import qqplot as qqplot
 from .messages import DataNote as DataNote
 from .model_selection import bootstrap as bootstrap
 from .model_selection import cross_validate as cross_validate

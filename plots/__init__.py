@@ -1,8 +1,9 @@
 """Figures from plain arrays and labels. Each returns its figure, and draws on given axes."""
 
-from plots.canvas import distinct_labels, new_figure, release, save
+from plots.canvas import distinct_labels, new_figure, panels, save
 from plots.distributions import bootstrap_distribution, box, histogram, violin
 from plots.models import coefficient_intervals, criterion_by_size, curves, profiles, terms_by_size
+from plots.points import fitted_points, interaction, scatter, straight_line
 from plots.relations import actual_vs_predicted, fitted_line, scatter_matrix
 from plots.residuals import diagnostics
 
@@ -16,12 +17,16 @@ __all__ = [
     "diagnostics",
     "distinct_labels",
     "fitted_line",
+    "fitted_points",
     "histogram",
+    "interaction",
     "new_figure",
+    "panels",
     "profiles",
-    "release",
     "save",
+    "scatter",
     "scatter_matrix",
+    "straight_line",
     "terms_by_size",
     "violin",
 ]

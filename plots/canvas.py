@@ -1,6 +1,7 @@
 """What all the figures share: axes, colours, labels and clouds of points."""
 
 import io
+import math
 import os
 import sys
 import textwrap
@@ -17,9 +18,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, ScalarFormatter
 from numpy.typing import ArrayLike, NDArray
 
+from plots.notebook import InlineFigure, is_inline, release, show_once
+
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#2a6fb0", "#d9622b", "#2e8b57", "#8055a8", "#6b7280"
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, GREY, "#b8860b", "#c2357f")
 _MAX_DOTS = 10_000
+_MAX_PANELS = 60
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#a9c8e6", BLUE, "#0b2440"])
 
 
@@ -42,11 +46,28 @@ class _ShortNumbers(ScalarFormatter):
         return super().format_ticks(values)
 
 
-def new_figure(width: float = 6.4, height: float = 4.2) -> Figure:
-    # Only a program that uses pyplot has a `plt.show()` waiting for the figure.
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    create = pyplot.figure if pyplot else _DetachedFigure
-    return create(figsize=(width, height), layout="constrained")
+def new_figure(width: float = 6.4, height: float = 4.2, *, shown: bool = True) -> Figure:
+    """Only a notebook, or a program that uses pyplot, is waiting to show it."""
+    options: dict[str, Any] = {"figsize": (width, height), "layout": "constrained"}
+    if not (shown and (is_inline() or "matplotlib.pyplot" in sys.modules)):
+        return _DetachedFigure(**options)
+    from matplotlib import pyplot
+
+    return pyplot.figure(FigureClass=InlineFigure if is_inline() else Figure, **options)
+
+
+def panels(
+    count: int, grid: Sequence[int] | None = None, figure: Figure | None = None
+) -> list[Axes]:
+    """Axes in a `grid` of so many rows and columns."""
+    if not 0 < count <= _MAX_PANELS:
+        raise ValueError(f"a grid takes 1 to {_MAX_PANELS} plots, not {count}: name the columns")
+    across = min(math.ceil(math.sqrt(count)), 4)
+    rows, columns = grid or (math.ceil(count / across), across)
+    if rows * columns < count:
+        raise ValueError(f"a grid of {rows} x {columns} cannot hold {count} plots")
+    figure = figure or new_figure(3.6 * columns + 0.6, 2.8 * rows + 0.4)
+    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def prepare(
@@ -66,7 +87,9 @@ def prepare(
 
 
 def figure_of(ax: Axes) -> Figure:
-    return ax.figure.figure
+    """What every plot returns."""
+    show_once(figure := ax.figure.figure)
+    return figure
 
 
 def save(figure: Figure, path: str | Path) -> Path:
@@ -76,11 +99,6 @@ def save(figure: Figure, path: str | Path) -> Path:
     figure.savefig(path, dpi=120)
     release(figure)
     return path
-
-
-def release(figure: Figure) -> None:
-    if pyplot := sys.modules.get("matplotlib.pyplot"):
-        pyplot.close(figure)
 
 
 def literal(text: object, longest: int = 70) -> str:

@@ -100,10 +100,10 @@ def _largest(values: Floats) -> list[int]:
 def _scatter_with_trend(ax: Axes, x: Floats, y: Floats, marked: dict[int, Any]) -> None:
     cloud(ax, x, y)
     ax.plot(*lowess(x, y), color=ORANGE, linewidth=1.6)
-    _annotate(ax, [(x[row], y[row], name) for row, name in marked.items()])
+    annotate(ax, [(x[row], y[row], name) for row, name in marked.items()])
 
 
-def _annotate(ax: Axes, points: list[tuple[float, float, Any]]) -> None:
+def annotate(ax: Axes, points: list[tuple[float, float, Any]]) -> None:
     """Label from the top down, stepping down a line where two labels would overlap."""
     ax.margins(0.07)
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
@@ -140,7 +140,7 @@ def _normal_quantiles(ax: Axes, standardised: Floats, marked: dict[int, Any]) ->
     slope = (upper - lower) / (2 * special.ndtri(0.75))
     ax.axline((0, (lower + upper) / 2), slope=slope, color=GREY, linestyle="--", linewidth=1)
     ranks = {row: np.searchsorted(ordered, standardised[row]) for row in marked}
-    _annotate(ax, [(quantiles[ranks[row]], standardised[row], marked[row]) for row in marked])
+    annotate(ax, [(quantiles[ranks[row]], standardised[row], marked[row]) for row in marked])
 
 
 def _cook_contours(ax: Axes, rank: int) -> None:

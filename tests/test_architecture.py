@@ -24,6 +24,7 @@ MAY_IMPORT = {
 ORDER = [
     "shadowing", "messages", "files", "drawing", "progress", "reading", "formula", "models",
     "model_selection", "report", "cli", "boston", "stats", "estimators", "__main__",
+    "graphics", "nonparametric",
 ]  # fmt: skip
 ROOMS = ["reading", "formula", "models", "model_selection", "report", "cli"]
 CLOSED = ["linalg.compiled", "linalg", "selection.exact", "selection", "plots"]

@@ -6,7 +6,7 @@ import numpy as np
 
 import linalg
 from olskit.drawing import plots
-from olskit.messages import find_column
+from olskit.messages import find_column, listing
 from olskit.models.design import Design
 from olskit.models.fitted import FittedModel
 from olskit.models.inputs import as_numbers
@@ -59,8 +59,7 @@ class ModelPlots:
     def coefficients(self, alpha: float = 0.05, standardised: bool = False, ax: Any = None) -> Any:
         """Slopes with their intervals: per unit of each column, or per standard deviation."""
         model, first = self.model, int(self.design.intercept)
-        hidden = [place for places in model.folded_terms.values() for place in places]
-        shown = np.delete(np.arange(len(model.names)), [*range(first), *hidden])
+        shown = np.array(self.listed[first:], int)
         units = np.ones(len(shown))
         if standardised:
             units = np.asarray(self.design.X[:, shown - first]).std(axis=0, ddof=1)
@@ -70,3 +69,52 @@ class ModelPlots:
         return plots.coefficient_intervals(
             list(model.names[shown]), slopes, intervals, xlabel=label, ax=ax
         )
+
+    def added_variable(self, name: Any, ax: Any = None, **options: Any) -> Any:
+        """The response against one column, each less its fit to all the other columns."""
+        fit, place = self.influence.fit, self.place_of(name)
+        return plots.scatter(
+            *linalg.added_variable(fit, place), line=(0, fit.params[place]), ax=ax, **options,
+            xlabel=f"{self.model.names[place]} | others", ylabel=f"{self.response} | others",
+        )  # fmt: skip
+
+    def partial_residual(self, name: Any, ax: Any = None) -> Any:
+        """One column's part in the fit plus the residuals. A trend that bends asks for a curve."""
+        fit, place = self.influence.fit, self.place_of(name)
+        return plots.scatter(
+            *linalg.partial_residual(fit, place), line=(0, fit.params[place]), trend=True, ax=ax,
+            xlabel=str(self.model.names[place]), ylabel=f"Partial residual of {self.response}",
+        )  # fmt: skip
+
+    @property
+    def listed(self) -> list[int]:
+        """The places of the coefficients, but for the levels of big factors."""
+        hidden = [place for places in self.model.folded_terms.values() for place in places]
+        return np.delete(np.arange(len(self.model.names)), hidden).tolist()
+
+    def place_of(self, name: Any) -> int:
+        """Of a coefficient, from its name, its position, or a term that has no other."""
+        names = list(self.model.names)
+        if isinstance(name, int | np.integer):
+            if not -len(names) <= name < len(names):
+                raise ValueError(f"there is no column {name}: the model has {len(names)}")
+            place = int(name) % len(names)
+        elif name in names:
+            place = names.index(name)
+        else:
+            place = self._only_place_of(name, names)
+        if np.isnan(self.influence.fit.params[place]):
+            raise ValueError(f"{names[place]} depends on other columns, so it has no coefficient")
+        return place
+
+    def _only_place_of(self, name: str, names: list[Any]) -> int:
+        try:
+            term = self.design.formula.find_term(name)
+        except ValueError:
+            return names.index(find_column(name, names))
+        places = [column + self.design.intercept for column in self.design.encoder.columns[term]]
+        if len(places) != 1:
+            raise ValueError(
+                f"{name} has several columns: name one of {listing(names[j] for j in places)}"
+            )
+        return places[0]

@@ -23,13 +23,12 @@ def picture(figure: Any, is_numeric: bool = True) -> str:
     if max(widths, default=0) > 6 and sum(widths) > _ACROSS and is_numeric:
         ax.locator_params("x", nbins=max(_ACROSS // max(widths) - 1, 2))
     figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-    plots.release(figure)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
 def new_axes(height: float = 3.4) -> Any:
     """Small enough that the labels stay readable on a phone."""
-    return plots.new_figure(4.8, height).add_subplot()
+    return plots.new_figure(4.8, height, shown=False).add_subplot()
 
 
 def height_for(labels: Sequence[str]) -> float:

@@ -1,0 +1,102 @@
+"""Robust locally weighted regression (Cleveland 1979)."""
+
+import numpy as np
+
+from linalg.compiled import EPSILON, Floats, Ints, kernel
+
+_NEGLIGIBLE = 1e-12  # as a weight, or as the variance of x under the weights
+_SLICE_WORK = 20_000_000  # neighbours that are weighed between chances for Ctrl-C
+
+
+def lowess(
+    x: Floats, y: Floats, span: float, rounds: int, delta: float = 0.0, at: Floats | None = None
+) -> Floats:
+    """The smooth at each of the sorted `x`, or `at` other places.
+
+    Each local line rests on the nearest `span` of the rows. Each of the `rounds` trusts a row less
+    the further it lay from the last smooth. Rows within `delta` of a fitted one are interpolated.
+    Where fewer than two rows have weight, a row keeps its y, and any other place gets NaN.
+    """
+    count = min(max(int(span * len(x) + 1e-10), 2), len(x))
+    anchors, trust = _anchors(x, delta), np.ones(len(x))
+    # A run of neighbours moves on once the row after it is nearer than its first.
+    handovers = (x[: len(x) - count] + x[count:]) / 2
+
+    def smooth() -> Floats:
+        values = _local_lines(x, y, trust, handovers, x[anchors])
+        return np.interp(x, x[anchors], np.where(np.isnan(values), y[anchors], values))
+
+    rounding = 64 * EPSILON * (np.abs(y) + _median(np.abs(y)))  # a miss this small is none
+    for _ in range(rounds):
+        misses = np.abs(y - smooth())
+        trust = _bisquare(np.where(misses > rounding, misses, 0.0))
+    return smooth() if at is None else _local_lines(x, y, trust, handovers, at)
+
+
+def _median(values: Floats) -> float:
+    """Several times as fast as NumPy's, which selects two or three ranks."""
+    parted = np.partition(values, half := len(values) // 2)
+    return (parted[half] + parted[: len(values) - half].max()) / 2
+
+
+def _bisquare(misses: Floats) -> Floats:
+    if (limit := 6 * _median(misses)) == 0:
+        return (misses == 0) * 1.0
+    return (1 - (np.minimum(misses, limit) / limit) ** 2) ** 2
+
+
+def _anchors(x: Floats, delta: float) -> Ints:
+    """The rows to fit at: from each, the last within `delta`, or else the next with another x."""
+    if delta == 0:
+        return np.flatnonzero(np.r_[True, x[1:] > x[:-1]])
+    rows = [0]
+    while (place := x[rows[-1]]) < x[-1]:
+        after_ties, beyond = x.searchsorted([place, place + delta], "right").tolist()
+        # As in statsmodels, no step skips the last row but one.
+        rows.append(max(min(beyond, len(x) - 1) - 1, after_ties))
+    return np.array(rows)
+
+
+def _local_lines(x: Floats, y: Floats, trust: Floats, handovers: Floats, at: Floats) -> Floats:
+    starts, count = handovers.searchsorted(at), len(x) - len(handovers)
+    least_variance = _NEGLIGIBLE * min((x[-1] - x[0]) ** 2, 1.0)
+    values, weights, step = np.empty(len(at)), np.empty(count), _SLICE_WORK // count + 1
+    for first in range(0, len(at), step):
+        own = slice(first, first + step)
+        _fit_lines(x, y, trust, at[own], starts[own], least_variance, weights, values[own])
+    return values
+
+
+@kernel
+def _fit_lines(
+    x: Floats,
+    y: Floats,
+    trust: Floats,
+    at: Floats,
+    starts: Ints,
+    least_variance: float,
+    weights: Floats,
+    values: Floats,
+) -> None:
+    for i in range(len(at)):
+        place, start, count = at[i], starts[i], len(weights)
+        reach = max(place - x[start], x[start + count - 1] - place)
+        mass, centre, level, weighty = 0.0, 0.0, 0.0, 0
+        for j in range(count if reach > 0 else 0):
+            offset = x[start + j] - place
+            distance = abs(offset) / reach
+            nearness = 1 - distance * distance * distance
+            weights[j] = weight = nearness * nearness * nearness * trust[start + j]
+            weighty += weight > _NEGLIGIBLE
+            mass += weight
+            centre += weight * offset
+            level += weight * y[start + j]
+        if weighty < 2:
+            values[i] = np.nan
+            continue
+        centre, level, squares, products = centre / mass, level / mass, 0.0, 0.0
+        for j in range(count):
+            offset = x[start + j] - place - centre
+            squares += weights[j] * offset * offset
+            products += weights[j] * offset * (y[start + j] - level)
+        values[i] = level - centre * products / max(squares, least_variance * mass)

@@ -1,0 +1,60 @@
+"""Showing each figure once in a notebook.
+
+The inline backend shows pyplot's open figures when a cell ends. The notebook also shows the value
+of the cell's last line, and every plot returns its figure.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+
+def is_inline() -> bool:
+    """A script that a notebook starts inherits its backend, but has no shell."""
+    ipython, backend = sys.modules.get("IPython"), matplotlib.get_backend(auto_select=False)
+    return bool(ipython and ipython.get_ipython()) and str(backend).endswith("inline")
+
+
+def release(figure: Figure) -> None:
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close(figure)
+
+
+class InlineFigure(Figure):
+    """After `display(figure)`, the end of the cell does not show it again."""
+
+    def _repr_mimebundle_(self, **options: Any) -> None:
+        release(self)
+
+
+class _LastLine:
+    """Stands in for `sys.displayhook`, which IPython puts back after each cell."""
+
+    def __init__(self, show_value: Callable[[object], Any]) -> None:
+        self.show_value, self.figures = show_value, list[Figure]()
+
+    def __call__(self, value: object) -> None:
+        if any(value is figure and _is_open(figure) for figure in self.figures):
+            sys.modules[
+                "matplotlib.pyplot"
+            ].show()  # with the cell's other figures, and in their order
+        else:
+            self.show_value(value)
+
+
+def _is_open(figure: Figure) -> bool:
+    """Its number alone cannot tell, since pyplot gives a closed figure's to the next."""
+    pyplot, manager = sys.modules["matplotlib.pyplot"], figure.canvas.manager
+    if manager is None or not pyplot.fignum_exists(manager.num):
+        return False
+    return pyplot.figure(manager.num) is figure
+
+
+def show_once(figure: Figure) -> None:
+    if is_inline() and matplotlib.is_interactive() and figure.canvas.manager:
+        if not isinstance(hook := sys.displayhook, _LastLine):
+            hook = sys.displayhook = _LastLine(hook)
+        hook.figures.append(figure)

@@ -1,0 +1,49 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from statsmodels.nonparametric.smoothers_lowess import lowess as theirs
+
+from olskit.nonparametric import lowess
+
+RANDOM = np.random.default_rng(0)
+X, NOISE = RANDOM.normal(size=60), RANDOM.standard_t(2, size=60)
+INPUTS = {"plain": X, "ties": X.round(1), "few values": X.round(), "apart": X + 50 * (X > 0.5)}
+OPTIONS = [{}, {"delta": 0.3}, {"delta": 99.0}, {"return_sorted": False}, {"xvals": [0.3, -1, 0.1]}]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
+@pytest.mark.parametrize("name", INPUTS)
+def test_it_equals_statsmodels(name):
+    x = INPUTS[name].copy()
+    y = np.sin(x) + NOISE
+    x[3], y[7] = np.nan, np.inf
+    for frac, it, options in product([0.25, 2 / 3, 1], [0, 3], OPTIONS):
+        expected = theirs(y, x, frac, it, **options)
+        assert_allclose(lowess(y, x, frac, it, **options), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("frac", [0, 0.1, 2 / 3])
+def test_an_exact_line_is_kept(name, frac):
+    x = INPUTS[name]
+    assert_allclose(lowess(2 * x + 1, x, frac, return_sorted=False), 2 * x + 1, atol=1e-12)
+
+
+def test_the_units_and_a_false_is_sorted_do_not_matter():
+    assert_allclose(lowess(NOISE, X * 1e-9, is_sorted=True)[:, 1], theirs(NOISE, X)[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"missing": "raise"}, "endog has nan at row 1"),
+        ({"frac": 2}, "frac must"),
+        ({"it": 0.5}, "it must"),
+        ({"xvals": [1], "delta": 1}, "delta must be 0"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        lowess([1, np.nan, 3], [1, 2, 3], **options)
