@@ -34,10 +34,12 @@ from linalg.regression import (
 )
 from linalg.residual_tests import (
     ResidualSums,
+    Verdict,
     added_one_at_a_time,
     durbin_watson,
-    het_breuschpagan,
     jarque_bera,
+    omnibus,
+    portmanteau,
 )
 from linalg.robust import (
     Robust,
@@ -49,18 +51,22 @@ from linalg.robust import (
     with_scores,
 )
 from linalg.rows import Rows, as_matrix, as_vector
+from linalg.specification_tests import Reset, breusch_godfrey, harvey_collier, rainbow, reset
 from linalg.streaming import is_dask, reduce_dask
 from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
+from linalg.variance_tests import goldfeld_quandt, het_breuschpagan, het_white
 
 __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
-    "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
-    "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
-    "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
-    "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
-    "merged", "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
-    "rsquared", "scores_of", "sweep", "t_interval", "unit_scales", "variance_excess", "with_scores",
+    "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores",
+    "Verdict", "WideClaims", "added_one_at_a_time", "announce_compilation", "as_matrix",
+    "as_vector", "beside", "blanked", "bootstrap_params", "breusch_godfrey", "check_alpha",
+    "check_cells", "check_cov_type", "criteria", "describe_aliasing", "durbin_watson", "f_tail",
+    "factorize", "fit_factor", "fit_rows", "goldfeld_quandt", "harvey_collier", "held_out_resid",
+    "het_breuschpagan", "het_white", "is_absorbing", "is_dask", "jarque_bera", "lengths", "merged",
+    "metrics", "ols", "omnibus", "parallel_map", "portmanteau", "quiet_fit", "quiet_ols", "rainbow",
+    "reduce_dask", "reset", "robust", "rsquared", "scores_of", "sweep", "t_interval", "unit_scales",
+    "variance_excess", "with_scores",
 ]  # fmt: skip

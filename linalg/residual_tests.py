@@ -1,4 +1,4 @@
-"""Tests on residuals. Those that share a name with statsmodels' return the same."""
+"""Tests on residuals alone. Those that share a name with statsmodels' return the same."""
 
 import math
 from typing import NamedTuple
@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from linalg.compiled import Floats
+from linalg.compiled import Floats, Ints
+from linalg.factor import unit_scales
 from linalg.fit import Fit
-from linalg.regression import quiet_ols
+from linalg.rows import as_numbers, as_vector
 
 
-class BreuschPagan(NamedTuple):
-    lm: float
-    lm_pvalue: float
-    fvalue: float
-    f_pvalue: float
+class Verdict(NamedTuple):
+    statistic: float
+    pvalue: float
 
 
 class JarqueBera(NamedTuple):
@@ -60,19 +59,55 @@ class ResidualSums(NamedTuple):
 
 def durbin_watson(resid: ArrayLike) -> float:
     """About 2 if neighbouring rows are independent, and less if they are alike."""
-    return ResidualSums.of(_unit(resid)).durbin_watson
+    return ResidualSums.of(scaled_residuals(resid)).durbin_watson
 
 
 def jarque_bera(resid: ArrayLike) -> JarqueBera:
-    values = _unit(resid)
+    values = scaled_residuals(resid)
     return ResidualSums.of(values - values.mean()).jarque_bera
 
 
-def het_breuschpagan(resid: ArrayLike, exog_het: ArrayLike) -> BreuschPagan:
-    """Koenker's form: do these columns, with a constant, explain the squared residuals?"""
-    fit = quiet_ols(exog_het, _unit(resid) ** 2, intercept=True)
-    lm = fit.nobs * fit.rsquared if fit.df_model else math.nan
-    return BreuschPagan(lm, float(special.chdtrc(fit.df_model, lm)), fit.fvalue, fit.f_pvalue)
+def omnibus(resid: ArrayLike) -> Verdict:
+    """D'Agostino and Pearson's K²: the skew and the kurtosis, each made a normal deviate."""
+    if (n := np.size(resid)) < 8:
+        raise ValueError(f"the omnibus test needs at least 8 residuals, not {n}")
+    _, _, skew, kurtosis = jarque_bera(resid)
+    statistic = _skew_deviate(skew, n) ** 2 + _kurtosis_deviate(kurtosis, n) ** 2
+    return Verdict(statistic, float(special.chdtrc(2, statistic)))
+
+
+def _skew_deviate(skew: float, n: int) -> float:
+    """D'Agostino (1970)."""
+    variance = 6 * (n - 2) / ((n + 1) * (n + 3))
+    tails = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    excess = math.sqrt(2 * (tails - 1)) - 2
+    return math.asinh(skew * math.sqrt(excess / 2 / variance)) / math.sqrt(math.log1p(excess) / 2)
+
+
+def _kurtosis_deviate(kurtosis: float, n: int) -> float:
+    """Anscombe and Glynn (1983)."""
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    standard = (kurtosis - 3 * (n - 1) / (n + 1)) / math.sqrt(variance)
+    lean = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+    lean *= math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    df = 6 + 8 / lean * (2 / lean + math.hypot(1, 2 / lean))
+    ratio = (1 - 2 / df) / (1 + standard * math.sqrt(2 / (df - 4)))
+    return (1 - 2 / (9 * df) - float(np.cbrt(ratio))) / math.sqrt(2 / (9 * df))
+
+
+def portmanteau(resid: ArrayLike, lags: Ints, fitted: int, ljung: bool) -> tuple[Floats, Floats]:
+    """Ljung and Box's (1978) test up to each lag, or else Box and Pierce's, with p-values.
+
+    `fitted` counts the ARMA coefficients behind the residuals.
+    """
+    values = scaled_residuals(resid)
+    values, n = values - values.mean(), len(values)
+    if not len(lags) or lags.min() < 1 or lags.max() >= n:
+        raise ValueError(f"{n} rows allow lags from 1 to {n - 1}, not {lags.tolist()}")
+    steps = np.arange(1, lags.max() + 1)
+    correlations = np.array([values[k:] @ values[:-k] for k in steps]) / (values @ values or np.nan)
+    statistics = n * np.cumsum(correlations**2 * ((n + 2) / (n - steps) if ljung else 1))[lags - 1]
+    return statistics, special.chdtrc(np.where(lags > fitted, lags - fitted, np.nan), statistics)
 
 
 def added_one_at_a_time(fit: Fit, columns: Floats) -> tuple[Floats, Floats]:
@@ -89,7 +124,12 @@ def added_one_at_a_time(fit: Fit, columns: Floats) -> tuple[Floats, Floats]:
     return shares, special.betainc((fit.df_resid - 1) / 2, 0.5, 1 - shares)
 
 
-def _unit(resid: ArrayLike) -> np.ndarray:
-    """Scaled so that fourth powers neither overflow nor vanish."""
-    values = np.asarray(resid, dtype=np.float64)
-    return values / (np.abs(values).max() or 1.0)
+def scaled_residuals(resid: ArrayLike) -> Floats:
+    """Checked, and scaled exactly so that fourth powers neither overflow nor vanish."""
+    numbers = np.atleast_1d(as_numbers(resid, "resid"))
+    values = as_vector(numbers, "resid", len(numbers)).astype(np.float64)
+    if not len(values):
+        raise ValueError("resid is empty")
+    if (bad := ~np.isfinite(values)).any():
+        raise ValueError(f"resid has {values[bad.argmax()]} at row {bad.argmax()}")
+    return values * unit_scales(np.abs(values).max(keepdims=True))

@@ -21,6 +21,9 @@ from .models import variance_inflation_factor as variance_inflation_factor
 from .models import wls as wls
 from .reading import TableFile as TableFile
 from .reading import read_table as read_table
+from .stats import acorr_breusch_godfrey as acorr_breusch_godfrey
 from .stats import durbin_watson as durbin_watson
 from .stats import het_breuschpagan as het_breuschpagan
+from .stats import het_goldfeldquandt as het_goldfeldquandt
+from .stats import het_white as het_white
 from .stats import jarque_bera as jarque_bera
