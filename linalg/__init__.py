@@ -37,10 +37,12 @@ from linalg.regression import (
 )
 from linalg.residual_tests import (
     ResidualSums,
+    Verdict,
     added_one_at_a_time,
     durbin_watson,
-    het_breuschpagan,
     jarque_bera,
+    omnibus,
+    portmanteau,
 )
 from linalg.robust import (
     Robust,
@@ -55,20 +57,24 @@ from linalg.robust import (
 )
 from linalg.rows import Rows, as_matrix, as_vector
 from linalg.smoothing import lowess
+from linalg.specification_tests import Reset, breusch_godfrey, harvey_collier, rainbow, reset
 from linalg.streaming import is_dask, reduce_dask
 from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
+from linalg.variance_tests import goldfeld_quandt, het_breuschpagan, het_white
 
 __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
-    "added_one_at_a_time", "added_variable", "announce_compilation", "as_matrix", "as_vector",
-    "beside", "blanked", "bootstrap_params", "check_alpha", "check_cells", "check_cov_type",
-    "criteria", "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor",
-    "fit_rows", "for_many_tries", "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask",
-    "jarque_bera", "lengths", "lowess", "merged", "metrics", "newey_west", "ols", "parallel_map",
-    "partial_residual", "quantile_pairs", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
+    "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores",
+    "Verdict", "WideClaims", "added_one_at_a_time", "added_variable", "announce_compilation",
+    "as_matrix", "as_vector", "beside", "blanked", "bootstrap_params", "breusch_godfrey",
+    "check_alpha", "check_cells", "check_cov_type", "criteria", "describe_aliasing",
+    "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows", "for_many_tries",
+    "goldfeld_quandt", "harvey_collier", "held_out_resid", "het_breuschpagan", "het_white",
+    "is_absorbing", "is_dask", "jarque_bera", "lengths", "lowess", "merged", "metrics",
+    "newey_west", "ols", "omnibus", "parallel_map", "partial_residual", "portmanteau",
+    "quantile_pairs", "quiet_fit", "quiet_ols", "rainbow", "reduce_dask", "reset", "robust",
     "rsquared", "scores_of", "sweep", "t_interval", "two_way", "unit_scales", "variance_excess",
     "with_scores",
 ]  # fmt: skip
