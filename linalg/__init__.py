@@ -49,6 +49,9 @@ from linalg.robust import (
     with_scores,
 )
 from linalg.rows import Rows, as_matrix, as_vector
+from linalg.shortest import shortest_params
+from linalg.sparse import Sparse
+from linalg.splines import natural_spline_basis, without_direction
 from linalg.streaming import is_dask, reduce_dask
 from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
@@ -56,11 +59,12 @@ from linalg.triangle import RANK_TOLERANCE
 __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
-    "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
-    "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
+    "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "Sparse",
+    "WideClaims", "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside",
+    "blanked", "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
     "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
     "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",
-    "merged", "metrics", "ols", "parallel_map", "quiet_fit", "quiet_ols", "reduce_dask", "robust",
-    "rsquared", "scores_of", "sweep", "t_interval", "unit_scales", "variance_excess", "with_scores",
+    "merged", "metrics", "natural_spline_basis", "ols", "parallel_map", "quiet_fit", "quiet_ols",
+    "reduce_dask", "robust", "rsquared", "scores_of", "shortest_params", "sweep", "t_interval",
+    "unit_scales", "variance_excess", "with_scores", "without_direction",
 ]  # fmt: skip

@@ -35,6 +35,12 @@ def errors(
     }
 
 
+def relative_error(actual: ArrayLike, predicted: ArrayLike) -> float:
+    """MAPE as a fraction, in which an actual value of zero counts as the rounding unit."""
+    actual, predicted = _paired(actual, predicted)
+    return float(np.mean(np.abs(actual - predicted) / np.maximum(np.abs(actual), math.ulp(1.0))))
+
+
 def _paired(actual: ArrayLike, predicted: ArrayLike) -> tuple[Floats, Floats]:
     actual = np.asarray(as_numbers(actual, "actual"), np.float64).ravel()
     predicted = np.asarray(as_numbers(predicted, "predicted"), np.float64).ravel()

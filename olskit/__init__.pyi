@@ -5,6 +5,7 @@ from .model_selection import bootstrap as bootstrap
 from .model_selection import cross_validate as cross_validate
 from .model_selection import discover as discover
 from .model_selection import mean_absolute_error as mean_absolute_error
+from .model_selection import mean_absolute_percentage_error as mean_absolute_percentage_error
 from .model_selection import mean_squared_error as mean_squared_error
 from .model_selection import r2_score as r2_score
 from .model_selection import select as select

@@ -5,52 +5,76 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import linalg
 import selection
-from linalg import as_vector, describe_aliasing, quiet_ols
+from linalg import as_vector, quiet_ols, shortest_params
 from olskit.model_selection import discover
+from olskit.models import to_pandas
 
 
 class _LinearRegressor(RegressorMixin, BaseEstimator):
-    fit_intercept: bool
+    coef_: np.ndarray
+    intercept_: Any
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
-
-    def _solve(
-        self, X: np.ndarray, y: np.ndarray, support: np.ndarray, weights: Any = None
-    ) -> Self:
-        self.support_ = support
-        fit = quiet_ols(X if support.all() else X[:, support], y, self.fit_intercept, weights)
-        self.result_ = fit.without_rows()
-        if fit.rank < len(fit.params):
-            message = describe_aliasing(fit, None).replace("NaN", "0")
-            warnings.warn(message, linalg.RankWarning, stacklevel=3)
-        params = np.nan_to_num(fit.params)
-        self.intercept_ = float(params[0]) if self.fit_intercept else 0.0
-        self.coef_ = np.zeros(len(support))
-        self.coef_[support] = params[int(self.fit_intercept) :]
-        return self
+        X = validate_data(self, to_pandas(X), reset=False, accept_sparse="csr")
+        return X @ self.coef_.T + self.intercept_
 
 
-class LinearRegression(_LinearRegressor):
-    """Least squares. `result_` is a `linalg.Fit`, with standard errors and tests but no rows."""
+class LinearRegression(MultiOutputMixin, _LinearRegressor):
+    """Least squares. Collinear columns get the shortest coefficients, and lower `rank_`.
 
-    def __init__(self, fit_intercept: bool = True) -> None:
-        self.fit_intercept = fit_intercept
+    `result_` is a `linalg.Fit`, with standard errors and tests but no rows; or a list of them, for
+    several columns of y. `copy_X`, `tol` and `n_jobs` have no effect.
+    """
+
+    def __init__(
+        self,
+        fit_intercept: bool = True,
+        *,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept, self.positive = fit_intercept, positive
+        self.copy_X, self.tol, self.n_jobs = copy_X, tol, n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True)
-        if (
-            sample_weight is not None
-            and not as_vector(sample_weight, "sample_weight", len(y)).any()
-        ):
-            raise ValueError("every sample weight is zero")
-        return self._solve(X, y, np.ones(X.shape[1], dtype=bool), sample_weight)
+        if self.positive:
+            raise ValueError("positive=True is not supported: use scikit-learn's LinearRegression")
+        X, y = validate_data(
+            self, to_pandas(X), to_pandas(y), accept_sparse="csr", y_numeric=True, multi_output=True
+        )
+        X = X if isinstance(X, np.ndarray) else linalg.Sparse(X)
+        weights = None if sample_weight is None else _weights(to_pandas(sample_weight), len(X))
+        fits = [
+            quiet_ols(X, column, self.fit_intercept, weights).without_rows()
+            for column in y.reshape(len(X), -1).T
+        ]
+        intercepts, slopes = map(np.array, zip(*map(shortest_params, fits), strict=True))
+        self.coef_ = slopes if y.ndim == 2 else slopes[0]
+        self.intercept_ = intercepts if y.ndim == 2 and self.fit_intercept else float(intercepts[0])
+        self.result_, self.rank_ = fits if len(fits) > 1 else fits[0], fits[0].df_model
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _weights(given: Any, rows: int) -> np.ndarray:
+    weights = as_vector(
+        np.full(rows, given) if np.isscalar(given) else given, "sample_weight", rows
+    )
+    if not weights.any():
+        raise ValueError("every sample weight is zero")
+    return weights
 
 
 class BestSubsetRegressor(_LinearRegressor):
@@ -71,7 +95,7 @@ class BestSubsetRegressor(_LinearRegressor):
         self.time_limit, self.fit_intercept = time_limit, fit_intercept
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        X, y = validate_data(self, to_pandas(X), to_pandas(y), y_numeric=True, ensure_min_samples=2)
         criterion = self.criterion if self.size is None else None
         largest = self.max_size if self.size is None else self.size
         found = selection.best_subsets(
@@ -90,7 +114,11 @@ class BestSubsetRegressor(_LinearRegressor):
                 f"the search ran out of time, with a gap of {found.gap:.1%}", stacklevel=2
             )
         best = found.best() if criterion else found[max(found)]
-        return self._solve(X, y, np.isin(np.arange(X.shape[1]), best.columns))
+        self.support_ = np.isin(np.arange(X.shape[1]), best.columns)
+        self.result_ = quiet_ols(X[:, self.support_], y, self.fit_intercept).without_rows()
+        self.coef_ = np.zeros(X.shape[1])
+        self.intercept_, self.coef_[self.support_] = shortest_params(self.result_)
+        return self
 
 
 class DiscoverRegressor(RegressorMixin, BaseEstimator):
@@ -105,7 +133,7 @@ class DiscoverRegressor(RegressorMixin, BaseEstimator):
         table, target = self._table(X, reset=True), "y"
         while target in table:
             target += "0"
-        table[target] = as_vector(np.ravel(y), "y", len(table))
+        table[target] = as_vector(np.ravel(to_pandas(y)), "y", len(table))
         options = {"time_limit": self.time_limit, "seed": self.random_state, "progress": False}
         found = discover(table, target, straight=self.straight, **options)  # type: ignore[arg-type]
         self.model_, self.formula_ = found.model.without_rows(), found.formula
@@ -116,6 +144,6 @@ class DiscoverRegressor(RegressorMixin, BaseEstimator):
         return self.model_.predict(self._table(X, reset=False)).to_numpy()
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        validate_data(self, X := to_pandas(X), reset=reset, skip_check_array=True)
         table = pd.DataFrame(X).copy()
         return table if hasattr(self, "feature_names_in_") else table.add_prefix("x")

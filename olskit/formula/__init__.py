@@ -13,6 +13,7 @@ from olskit.formula.kinds import (
     with_its_kind,
 )
 from olskit.formula.levels import MISSING, Levels, as_shown, factorize, learn_levels
+from olskit.formula.natural_splines import knot_quantiles, within_bounds
 from olskit.formula.terms import Factor, Formula, Term, bare_factor, quoted
 from olskit.formula.values import (
     Columns,
@@ -30,7 +31,7 @@ __all__ = [
     "LEAST_LEVEL", "MANY_LEVELS", "MISSING", "Columns", "Encoder", "Expression", "Factor",
     "Formula", "Learned", "Levels", "Term", "as_dates", "as_floats", "as_shown", "bare_factor",
     "check_cells", "check_is_text", "column", "column_of", "encoder_document", "encoder_from",
-    "evaluate", "factorize", "in_days", "is_categorical", "is_learned", "kind_of", "learn_encoder",
-    "learn_levels", "linear_equations", "next_to_learn", "own_rows", "parse_formula", "plain_level",
-    "quoted", "state_from", "with_its_kind",
+    "evaluate", "factorize", "in_days", "is_categorical", "is_learned", "kind_of", "knot_quantiles",
+    "learn_encoder", "learn_levels", "linear_equations", "next_to_learn", "own_rows",
+    "parse_formula", "plain_level", "quoted", "state_from", "with_its_kind", "within_bounds",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ import pandas as pd
 
 from linalg import Coded, Dummies, Matrix, blanked
 from linalg import check_cells as check_size
+from olskit.formula.expressions import BASES
 from olskit.formula.kinds import as_dates, check_cells, column_of
 from olskit.formula.levels import Levels, learn_and_code
 from olskit.formula.terms import Factor, Formula, Term
@@ -35,6 +36,11 @@ class Part(NamedTuple):
 
     factor: Factor
     full: bool  # a column for every level, where no other term supplies the baseline
+
+    @property
+    def skipped(self) -> int:
+        """How many of a numeric factor's first columns are left to other terms."""
+        return int(self.factor.expression.sums_to_one and not self.full)
 
 
 Block = tuple[Part, ...]  # its columns are all products of one column from each part
@@ -117,7 +123,7 @@ class Encoder:
     def relearned(self, table: Columns) -> "Encoder":
         """The same columns, with centres and inner knots taken from some of the rows."""
         encoder = copy.copy(self)
-        # A spline keeps its outer bounds, since it is undefined beyond them.
+        # A spline is told its outer bounds, since `bs` is undefined beyond them.
         bounds = ("lower_bound", "upper_bound")
         encoder.learned = {
             node: {key: state[key] for key in bounds if key in state}
@@ -157,7 +163,7 @@ class Encoder:
 
     def response(self, table: Columns) -> np.ndarray:
         factor = self.formula.response
-        if factor.expression.kind in ("C", "poly", "bs", "season"):
+        if factor.expression.kind in ("C", *BASES):
             raise ValueError(f"the response must be one column of numbers, not {factor.name}")
         return as_floats(evaluate(factor, table, self.learned), factor, table)
 
@@ -219,7 +225,9 @@ class Encoder:
         product: Any = None
         for part in (part for part in block if part not in coded):
             own = values[part.factor]
-            own = self.levels[part.factor].matrix(part.full)[own].T if part in dummies else own
+            if part in dummies:
+                own = self.levels[part.factor].matrix(part.full)[own].T
+            own = own[part.skipped :]
             with np.errstate(all="ignore"):
                 product = (
                     own if product is None else (own[:, None] * product).reshape(-1, len(index))
@@ -257,14 +265,14 @@ class Encoder:
     def _width(self, part: Part) -> int:
         if part.factor in self.levels:
             return len(self.levels[part.factor].levels) - (not part.full)
-        return self.widths[part.factor]
+        return self.widths[part.factor] - part.skipped
 
     def _labels(self, part: Part) -> list[str]:
         factor, first = part.factor, int(part.factor.expression.kind == "poly")
         if factor in self.levels:
             return self.levels[factor].labels(part.full)
-        if factor.expression.kind in ("poly", "bs", "season"):
-            return [f"{factor.name}[{first + j}]" for j in range(self.widths[factor])]
+        if factor.expression.kind in BASES:
+            return [f"{factor.name}[{first + j}]" for j in range(part.skipped, self.widths[factor])]
         return [factor.name]
 
     def _lay_out(self) -> None:
@@ -304,17 +312,15 @@ def _plan(formula: Formula, categorical: Collection[Factor]) -> dict[Term, list[
     """Give each term just the columns that the terms before it do not span.
 
     Terms with the same numeric factors form a family, and only relatives overlap. A term spans
-    one block of contrasts for each subset of its categorical factors.
+    one block of contrasts for each subset of its categorical factors. A spline whose columns sum
+    to one is coded as those are, but keeps the place that a number has.
     """
-    families: dict[frozenset[Factor], list[Term]] = {frozenset(): []}
-    for term in formula.terms:
-        families.setdefault(frozenset(f for f in term.factors if f not in categorical), []).append(
-            term
-        )
-    plan = {}
-    for numeric, terms in families.items():
+    order = [term for terms in _families(formula.terms, categorical).values() for term in terms]
+    splines = [factor for factor in formula.factors if factor.expression.sums_to_one]
+    plan: dict[Term, list[Block]] = {term: [] for term in order}
+    for numeric, terms in _families(order, {*categorical, *splines}).items():
         spanned: set[frozenset[Factor]] = {numeric} if formula.intercept and not numeric else set()
-        for term in sorted(terms, key=lambda term: len(term.factors)):
+        for term in terms:
             own = [factor for factor in term.factors if factor not in numeric]
             subsets = [s for size in range(len(own) + 1) for s in combinations(own, size)]
             fresh = [dict.fromkeys(s, False) for s in subsets if frozenset(s) not in spanned]
@@ -328,6 +334,17 @@ def _plan(formula: Formula, categorical: Collection[Factor]) -> dict[Term, list[
                 for block in fresh
             ]
     return plan
+
+
+def _families(
+    terms: Sequence[Term], categorical: Collection[Factor]
+) -> dict[frozenset[Factor], list[Term]]:
+    """The terms that have each set of numeric factors, lowest order first."""
+    families: dict[frozenset[Factor], list[Term]] = {frozenset(): []}
+    for term in terms:
+        numeric = frozenset(f for f in term.factors if f not in categorical)
+        families.setdefault(numeric, []).append(term)
+    return {key: sorted(own, key=lambda term: len(term.factors)) for key, own in families.items()}
 
 
 def _absorb(blocks: list[dict[Factor, bool]]) -> bool:

@@ -64,7 +64,7 @@ def encoder_from(document: dict[str, Any], absorbed: int | None) -> Encoder:
 def _pick(encoder: Encoder, part: Part, j: int) -> int | list[list[float]]:
     """Which of a numeric factor's columns, or each level's place and value that is not zero."""
     if (levels := encoder.levels.get(part.factor)) is None:
-        return j
+        return j + part.skipped
     if part.full or levels.baseline is not None:
         return [[j + (not part.full and j >= (levels.baseline or 0)), 1.0]]
     values = levels.matrix(False)[:, j]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from olskit.formula.natural_splines import check_spline_options
 from olskit.messages import listing
 
 FUNCTIONS = {
@@ -26,7 +27,9 @@ TRANSFORMS = {
     "standardize": ("center", "rescale", "ddof"),
     "poly": ("degree", "raw"),
     "bs": ("df", "knots", "degree", "include_intercept", "lower_bound", "upper_bound"),
+    "cr": ("df", "knots", "lower_bound", "upper_bound", "constraints"),
 }
+BASES = ("poly", "bs", "cr", "season")  # calls that make several columns
 CONTRASTS = ("Treatment", "Sum", "Helmert")
 MAX_DEGREE = 100
 
@@ -71,6 +74,11 @@ class Expression(NamedTuple):
         return list(dict.fromkeys(node.value for node in self.nodes() if node.kind == "column"))
 
     @property
+    def sums_to_one(self) -> bool:
+        """Whether this is numbers whose columns span the intercept, as a factor's dummies do."""
+        return self.kind == "cr" and "constraints" not in dict(self.value)
+
+    @property
     def columns_needed(self) -> set[Any]:
         """Those in which a gap would leave this without a value."""
         is_pool = self.kind == "C" and "pool" in dict(self.value)
@@ -100,7 +108,7 @@ class Translator:
             return Expression("C", (self.value(node.args[0]),), (("pool", count),))
         if isinstance(node, ast.Call) and _called(node) == "season" and len(node.args) == 1:
             return Expression("season", (self.value(node.args[0]),))
-        if isinstance(node, ast.Call) and _called(node) in ("poly", "bs"):
+        if isinstance(node, ast.Call) and _called(node) in ("poly", "bs", "cr"):
             return self._transform(node)
         return self.value(node)
 
@@ -129,7 +137,7 @@ class Translator:
 
     def _call(self, node: ast.Call) -> Expression:
         name = _called(node)
-        if name in ("C", "poly", "bs", "pool", "season"):
+        if name in ("C", "pool", *BASES):
             raise ValueError(f"{name}() cannot go inside another expression")
         if name in TRANSFORMS:
             return self._transform(node)
@@ -153,6 +161,8 @@ class Translator:
         for key in {"degree", "df"} & set(options):
             if type(options[key]) is not int or not 1 <= options[key] <= MAX_DEGREE:
                 raise ValueError(f"{key} in {name}() must be a whole number from 1 to {MAX_DEGREE}")
+        if name == "cr":
+            check_spline_options(options)
         return Expression(name, (self.value(node.args[0]),), tuple(sorted(options.items())))
 
     def _categorical(self, node: ast.Call) -> Expression:

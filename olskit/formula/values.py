@@ -9,6 +9,7 @@ import pandas as pd
 from olskit.formula.adapter import transform
 from olskit.formula.expressions import TRANSFORMS, Expression
 from olskit.formula.kinds import as_dates, in_days
+from olskit.formula.natural_splines import natural_spline
 from olskit.formula.terms import Factor
 
 Columns = Mapping[Any, pd.Series]
@@ -148,6 +149,8 @@ class _Evaluation:
             self.lost |= ~inside
             values = np.where(inside, values, state["lower_bound"])
         try:
+            if node.kind == "cr":
+                return natural_spline(np.atleast_1d(values), options, state)
             return transform(node.kind, np.atleast_1d(values), options, state)
         except ValueError as error:
             raise ValueError(f"cannot compute {self.factor.name}: {error}") from None

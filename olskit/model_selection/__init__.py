@@ -2,23 +2,25 @@
 
 from olskit.model_selection.discovery import Discovery, discover
 from olskit.model_selection.folds import make_folds, train_test_split
+from olskit.model_selection.metrics import (
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    r2_score,
+)
 from olskit.model_selection.resampling import bootstrap
 from olskit.model_selection.result import LABELS, Selection
 from olskit.model_selection.selecting import select
 from olskit.model_selection.validation import (
     HeldOut,
     cross_validate,
-    mean_absolute_error,
-    mean_squared_error,
     predict_folds,
-    r2_score,
     score,
     training_means,
 )  # fmt: skip
 
 __all__ = [
     "LABELS", "Discovery", "HeldOut", "Selection", "bootstrap", "cross_validate", "discover",
-    "make_folds",
-    "mean_absolute_error", "mean_squared_error", "predict_folds", "r2_score", "score", "select",
-    "train_test_split", "training_means",
+    "make_folds", "mean_absolute_error", "mean_absolute_percentage_error", "mean_squared_error",
+    "predict_folds", "r2_score", "score", "select", "train_test_split", "training_means",
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from olskit.models import Design, per_row
+from olskit.models import Design, per_row, row_taker, to_pandas
 
 
 class Fold(NamedTuple):
@@ -26,7 +26,8 @@ def train_test_split(
     shuffle: bool = True,
 ) -> list[Any]:
     """The training and the test part of each argument. A size is a fraction, or a count."""
-    lengths = {len(array) for array in arrays}
+    takers = [row_taker(array) for array in arrays]
+    lengths = {length for length, _ in takers}
     if len(lengths) != 1:
         raise ValueError(f"give one or more tables of the same length, not {sorted(lengths)}")
     (count,) = lengths
@@ -47,7 +48,7 @@ def train_test_split(
         parts = order[tested : tested + trained], order[:tested]
     else:
         parts = np.arange(trained), np.arange(trained, trained + tested)
-    return [_take(array, rows) for array in arrays for rows in parts]
+    return [take(rows) for _, take in takers for rows in parts]
 
 
 def fold_column(folds: Any) -> str | None:
@@ -72,7 +73,7 @@ def make_folds(folds: Any, seed: int, data: pd.DataFrame, design: Design) -> lis
         ]
     if not isinstance(folds, Iterable) and not hasattr(folds, "split"):
         raise ValueError(f"folds must be a whole number, 'loo', labels or pairs, not {folds!r}")
-    if not isinstance(folds, str | pd.Series | np.ndarray):
+    if not isinstance(to_pandas(folds), str | pd.Series | np.ndarray):
         folds = list(folds.split(data) if hasattr(folds, "split") else folds)
         if folds and not pd.api.types.is_scalar(folds[0]):
             return [_given_fold(fold, len(data), design.positions) for fold in folds]
@@ -101,9 +102,3 @@ def _given_fold(fold: Any, count: int, positions: np.ndarray) -> Fold:
         raise ValueError("a fold has rows that are in both its training and its test part")
     is_split = np.array_equal(np.sort(np.r_[train, test]), np.arange(len(positions)))
     return Fold(test, None if is_split else train)
-
-
-def _take(array: Any, rows: np.ndarray) -> Any:
-    if isinstance(array, pd.DataFrame | pd.Series):
-        return array.iloc[rows]
-    return array[rows] if isinstance(array, np.ndarray) else [array[row] for row in rows]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linalg import Fit, Influence, beside, blanked, held_out_resid, metrics, quiet_ols
-from olskit.formula import Term, column_of
+from olskit.formula import Expression, Term, column_of
 from olskit.messages import Note, counted, listing, show
 from olskit.model_selection.folds import Fold, fold_column, make_folds
 from olskit.models import BASELINE, Design, LogScale, as_frame, error_table, log_scale, read_formula
@@ -157,8 +157,7 @@ def _learning_is_idle(design: Design, fit: Fit) -> bool:
 
     So it is with `poly` or `center` beside an intercept, but not with knots at quantiles.
     """
-    options = [dict(node.value) for node in design.encoder.learned if node.kind == "bs"]
-    if any("df" in own for own in options):
+    if any(map(_moves_its_knots, design.encoder.learned)):
         return False
     learned, count, random = design.encoder.learned, len(design.y), np.random.default_rng(0)
     moved = [
@@ -175,6 +174,14 @@ def _learning_is_idle(design: Design, fit: Fit) -> bool:
         if quiet_ols(columns, design.y, design.intercept, design.weights).rank != fit.rank:
             return False
     return True
+
+
+def _moves_its_knots(node: Expression) -> bool:
+    """A natural spline's bounds are knots too, which few rows have a say in."""
+    given = dict(node.value).keys()
+    if node.kind == "cr":
+        return not given >= {"knots", "lower_bound", "upper_bound"}
+    return node.kind == "bs" and "df" in given
 
 
 def _relearned(design: Design, rows: np.ndarray) -> Design:
@@ -197,15 +204,3 @@ def _common_scales(designs: list[Design], original_scale: bool) -> list[LogScale
         names = listing(dict.fromkeys(response.name for response in responses))
         raise ValueError(f"errors in different responses cannot be compared: {names}")
     return scales
-
-
-def mean_squared_error(y_true: Any, y_pred: Any) -> float:
-    return metrics.errors(y_true, y_pred)["mse"]
-
-
-def mean_absolute_error(y_true: Any, y_pred: Any) -> float:
-    return metrics.errors(y_true, y_pred)["mae"]
-
-
-def r2_score(y_true: Any, y_pred: Any) -> float:
-    return metrics.rsquared(y_true, y_pred)

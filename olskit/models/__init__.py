@@ -23,7 +23,7 @@ from olskit.models.streaming import (
     StreamedDesign,
     fit_streamed,
 )
-from olskit.models.tables import as_frame, per_row, snapshot
+from olskit.models.tables import as_frame, per_row, row_taker, snapshot, to_pandas
 from olskit.models.text import html_notes, html_table, text_notes, text_table
 
 __all__ = [
@@ -32,6 +32,6 @@ __all__ = [
     "Solved", "Source", "StreamedDesign", "add_constant", "anova_lm", "as_frame", "as_numbers",
     "check_width", "clustered", "compare", "error_table", "finite_numbers", "fit_design",
     "fit_streamed", "groups_in", "html_notes", "html_table", "load", "log_scale", "notes_on", "ols",
-    "open_data", "per_row", "read_formula", "snapshot", "text_notes", "text_table",
-    "variance_inflation_factor", "wls",
+    "open_data", "per_row", "read_formula", "row_taker", "snapshot", "text_notes", "text_table",
+    "to_pandas", "variance_inflation_factor", "wls",
 ]  # fmt: skip

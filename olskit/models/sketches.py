@@ -80,6 +80,28 @@ class Brackets(NamedTuple):
         return Sketch.of(np.clip(numbers, self.low[last], self.high[last]))
 
 
+class Distinct(NamedTuple):
+    """The least of the distinct numbers, up to `size` of them, in order."""
+
+    values: np.ndarray
+    size: int | None
+
+    @staticmethod
+    def of(numbers: np.ndarray, size: int | None = None) -> "Distinct":
+        return Distinct(np.unique(numbers)[:size], size)
+
+    @property
+    def bulk(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.values) == self.size
+
+    def joined(self, other: "Distinct") -> "Distinct":
+        return Distinct.of(np.r_[self.values, other.values], self.size)
+
+
 class Tally(NamedTuple):
     """Distinct values in the order that they appear, a gap among them."""
 
@@ -125,7 +147,7 @@ class Tally(NamedTuple):
         return counts if self.categories is None else counts.sort_index()
 
 
-Summary = TypeVar("Summary", Sketch, Tally)
+Summary = TypeVar("Summary", Sketch, Distinct, Tally)
 
 
 class Pile(Generic[Summary]):

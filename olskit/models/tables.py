@@ -1,25 +1,91 @@
 """The user's tables, and values that come one to a row."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from linalg import is_dask
 from olskit.formula import check_cells, column_of
+
+_STORED_INDEX = re.compile(r"__index_level_\d+__")  # pandas' row labels, in an Arrow table
+
+
+def to_pandas(value: Any) -> Any:
+    """A Polars or Arrow frame or column as pandas', with rows labelled from 0; else `value`."""
+    if (foreign := _foreign(value)) is None:
+        return value
+    if isinstance(foreign, nw.Series):
+        return _column(foreign).rename(foreign.name or None)
+    names = [name for name in foreign.columns if not _STORED_INDEX.fullmatch(name)]
+    return pd.DataFrame({name: _column(foreign[name]) for name in names}, copy=False)
+
+
+def row_taker(value: Any) -> tuple[int, Callable[[np.ndarray], Any]]:
+    """Its number of rows, and a function from positions to those rows, of the kind that it is."""
+    if isinstance(value, pd.DataFrame | pd.Series | pa.Array | pa.RecordBatch):
+        return len(value), value.take
+    if isinstance(value, np.ndarray):
+        return len(value), value.__getitem__
+    if (foreign := _foreign(value)) is None:
+        return len(value), lambda rows: [value[row] for row in rows]
+    if nw.dependencies.is_polars_lazyframe(value):
+        return len(foreign), lambda rows: foreign[rows].to_native().lazy()
+    return len(foreign), lambda rows: foreign[rows].to_native()
+
+
+def _foreign(value: Any) -> Any:
+    """Another library's frame or column, collected and wrapped; or None. Dask's stay in blocks."""
+    if isinstance(value, pd.DataFrame | pd.Series | np.ndarray) or is_dask(value):
+        return None
+    if isinstance(value, pa.Array | pa.RecordBatch):
+        value = pa.chunked_array([value]) if isinstance(value, pa.Array) else pa.table(value)
+    wrapped = nw.from_native(value, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        return wrapped.collect()
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def _column(column: Any) -> pd.Series:
+    kind = column.dtype
+    if kind == nw.Categorical and column.implementation.is_polars():
+        # Its stored order depends on what else the process has seen; Polars sorts it as text.
+        return column.cast(nw.String).to_pandas().astype("category")
+    if kind == nw.Date:
+        column = column.cast(nw.Datetime("us"))
+    if kind in (nw.Decimal, nw.Int128) or (kind.is_integer() and column.null_count()):
+        if max(abs(column.min() or 0), abs(column.max() or 0)) > 2**53:
+            return pd.Series(column.to_list(), dtype=object)  # floats would merge long identifiers
+        # Through text, a decimal is rounded correctly.
+        column = (column.cast(nw.String) if kind == nw.Decimal else column).cast(nw.Float64)
+    # narwhals' own conversion of an Arrow dictionary loses its order and its gaps.
+    return (column.to_native() if column.implementation.is_pyarrow() else column).to_pandas()
 
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A DataFrame, from one, a mapping of columns, or a single row."""
-    if isinstance(data, pd.Series):
+    if (converted := to_pandas(data)) is not data:
+        data = pd.DataFrame(converted)
+    elif isinstance(data, pd.Series):
         data = data.to_frame().T
     elif isinstance(data, Mapping):
+        data = {name: _by_position(column) for name, column in data.items()}
         data = pd.DataFrame([data] if all(map(pd.api.types.is_scalar, data.values())) else data)
     if not isinstance(data, pd.DataFrame):
         raise ValueError(
             f"data must be a DataFrame or a dict of columns, not {type(data).__name__}"
         )
     return data
+
+
+def _by_position(values: Any) -> Any:
+    """A Polars or Arrow column has no labels to be aligned by."""
+    converted = to_pandas(values)
+    return converted.array if converted is not values and converted.ndim == 1 else converted
 
 
 def snapshot(data: pd.DataFrame) -> pd.DataFrame:
@@ -31,6 +97,7 @@ def per_row(values: Any, data: pd.DataFrame, name: str) -> pd.Series:
     """A value for each row of `data`, from a column's name, a Series or an array."""
     if isinstance(values, str):
         return column_of(data, values)
+    values = _by_position(values)
     if isinstance(values, pd.Series) and not values.index.equals(data.index):
         # Labels that merely count the rows may be fresh ones, as after a scaler.
         counting = pd.RangeIndex(len(values))
@@ -43,7 +110,7 @@ def per_row(values: Any, data: pd.DataFrame, name: str) -> pd.Series:
         return values.reindex(data.index)
     if np.shape(values) != (len(data),):
         raise ValueError(f"the data have {len(data)} rows, but {name} has shape {np.shape(values)}")
-    values = values if isinstance(values, pd.Series) else np.asanyarray(values)
+    values = values if isinstance(values, pd.Series | pd.Categorical) else np.asanyarray(values)
     return pd.Series(values, data.index, copy=True)  # a masked value becomes a missing one
 
 

@@ -19,7 +19,7 @@ from olskit.model_selection import (
     score,
     training_means,
 )
-from olskit.models import Check, Results
+from olskit.models import Check, Results, as_frame
 from olskit.report import words
 from olskit.report.effects import HOLDS, TOO_FEW, UNKNOWN, enough_rows, find_effects, starting_row
 from olskit.report.pictures import effect_curves, effects_chart, height_for, new_axes, picture
@@ -45,14 +45,14 @@ _PAGES.filters |= {
 
 def render_report(
     analysis: Results | Selection,
-    data: pd.DataFrame,
+    data: Any,
     source: str = "the data",
     title: str | None = None,
     notes: Sequence[str | Note] = (),
     seed: int = 0,
 ) -> str:
     """The page for a fitted model or a selection, made from `data`. It repeats the `notes`."""
-    chosen = analysis if isinstance(analysis, Selection) else None
+    chosen, data = analysis if isinstance(analysis, Selection) else None, as_frame(data)
     model = analysis.model if isinstance(analysis, Selection) else analysis
     if (count := len(model.fit.centre) + model.fit.intercept) > MAX_COEFFICIENTS:
         raise ValueError(

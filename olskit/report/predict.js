@@ -27,6 +27,36 @@ function splines(x, { degree = 3, knots, include_intercept }) {
   return basis.slice(include_intercept ? 0 : 1);
 }
 
+// Natural cubic splines: for each knot, the one that is 1 there and 0 at the others.
+function naturalSplines(x, { knots, means }) {
+  const last = knots.length - 1;
+  const widths = knots.slice(1).map((knot, i) => knot - knots[i]);
+  const inside = Math.min(Math.max(x, knots[0]), knots[last]);
+  const left = Math.max(knots.findIndex((knot) => knot >= inside) - 1, 0);
+  const [share, beyond] = [inside - knots[left], x - inside].map((distance) => distance / widths[left]);
+  const [basis, bends, ratios] = [0, 0, 0].map(() => knots.map(() => 0));
+  for (const [i, near, step] of [[left, 1 - share, -beyond], [left + 1, share, beyond]]) {
+    basis[i] = near + step;
+    if (i > 0 && i < last) bends[i] = (near ** 3 - near + (3 * near ** 2 - 1) * step) * widths[left] ** 2;
+  }
+  // The curvatures' tridiagonal equations are symmetric, so one solve serves every column.
+  for (let i = 1; i < last; i++) {
+    const pivot = 2 * (widths[i - 1] + widths[i]) - widths[i - 1] * ratios[i - 1];
+    ratios[i] = widths[i] / pivot;
+    bends[i] = (bends[i] - widths[i - 1] * bends[i - 1]) / pivot;
+  }
+  for (let i = last - 1; i >= 0; i--) {
+    bends[i] -= ratios[i] * bends[i + 1];
+    const slope = (bends[i + 1] - bends[i]) / widths[i];
+    basis[i] += slope;
+    basis[i + 1] -= slope;
+  }
+  if (!means) return basis;
+  const mirror = [means[0] + (means[0] < 0 ? -1 : 1) * length(means), ...means.slice(1)];
+  const along = (2 * dot(basis, mirror)) / dot(mirror, mirror);
+  return basis.map((value, i) => value - along * mirror[i]).slice(1);
+}
+
 const same = (a, b) => (typeof a === "string" || typeof b === "string" ? String(a) === String(b) : +a === +b);
 const FUNCTIONS = {
   add: (a, b) => +a + +b,
@@ -63,6 +93,7 @@ const FUNCTIONS = {
   standardize: centred,
   poly: polynomials,
   bs: splines,
+  cr: naturalSplines,
 };
 
 const inDays = (value) => (typeof value === "string" ? Date.parse(/\d:\d/.test(value) ? `${value.replace(" ", "T")}Z` : value) / DAY : value);

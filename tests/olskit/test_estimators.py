@@ -1,15 +1,18 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn import linear_model
+from scipy import sparse
+from sklearn import linear_model, metrics
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import olskit
 from olskit.estimators import BestSubsetRegressor, DiscoverRegressor, LinearRegression
 
 
@@ -27,6 +30,70 @@ def test_the_same_coefficients_as_scikit_learn(training, intercept):
         for kind in (LinearRegression, linear_model.LinearRegression)
     )
     assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("rows", [6, 40])
+@pytest.mark.parametrize("outputs", [(), (1,), (3,)])
+def test_shapes_and_collinear_columns_follow_scikit_learn(rng, intercept, rows, outputs):
+    X, y = rng.normal(3, 1, (rows, 9)), rng.normal(size=(rows, *outputs))
+    X[:, 1], X[:, 3], X[:, 5], X[:, 8] = 0, 7, 2 * X[:, 0] + 5, X[:, 2] - 30 * X[:, 4]
+    for weights in None, 2.5, np.r_[0, rng.uniform(1, 2, rows - 1)]:
+        ours, theirs = (
+            kind(fit_intercept=intercept, copy_X=True, n_jobs=1).fit(X, y, sample_weight=weights)
+            for kind in (LinearRegression, linear_model.LinearRegression)
+        )
+        assert ours.rank_ == theirs.rank_
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-9, strict=True)
+        assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9, strict=True)
+        assert_allclose(ours.predict(X + 1), theirs.predict(X + 1), atol=1e-9, strict=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("intercept", [True, False])
+def test_one_hot_columns_with_unknown_levels(rng, intercept):
+    X, y = rng.integers(0, [3, 5], (200, 2)), rng.normal(10, 1, 200)
+    ours, theirs = (
+        make_pipeline(OneHotEncoder(handle_unknown="ignore"), kind(fit_intercept=intercept))
+        .fit(X, y)
+        .predict([[0, 1], [9, 1], [2, 9], [9, 9]])
+        for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    assert_allclose(ours, theirs, atol=1e-4)  # theirs is iterative
+
+
+def test_a_tiny_column_does_not_disturb_the_dummies_beside_it(rng):
+    dummies, x, y = np.eye(3)[rng.integers(0, 3, 50)], *rng.normal(size=(2, 50))
+    ours = LinearRegression().fit(np.c_[x * 1e-12, dummies], y)
+    assert_allclose(ours.coef_[1:].sum(), 0, atol=1e-12)
+    assert_allclose(ours.coef_[0] * 1e-12, np.linalg.lstsq(np.c_[x, dummies], y)[0][0])
+
+
+def test_a_sparse_matrix_is_never_dense_whole(rng, monkeypatch):
+    monkeypatch.setattr("linalg.rows._SLAB_CELLS", 2**16)
+    levels = rng.integers(0, 50, 100_000)
+    X, y = sparse.eye_array(50, format="csr")[levels], levels * 2.0
+    LinearRegression().fit(X[:5000], y[:5000])  # compiling takes memory too
+    tracemalloc.start()
+    predictions = LinearRegression().fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * np.prod(X.shape) / 3
+    assert_allclose(predictions, y, atol=1e-9)
+
+
+def test_positive_coefficients_are_refused_by_name():
+    with pytest.raises(ValueError, match="positive=True"):
+        LinearRegression(positive=True).fit([[1], [2]], [1, 2])
+
+
+def test_the_percentage_error_is_scikit_learns(rng):
+    actual, predicted = rng.normal(size=(2, 20, 2))
+    ours, theirs = olskit.mean_absolute_percentage_error, metrics.mean_absolute_percentage_error
+    assert ours(actual, predicted) == pytest.approx(theirs(actual, predicted))
+    with pytest.warns(olskit.DataNote, match="row 1 is 0"):
+        assert ours([2, 0], [1, 1]) == pytest.approx(theirs([2, 0], [1, 1]))
 
 
 def test_in_a_pipeline(training):

@@ -148,6 +148,12 @@ def assert_agrees(page, model, row):
             None,
             {},
         ),
+        (
+            "medv ~ side * cr(lstat, df=5, upper_bound=30) + cr(age, df=2) + "
+            "cr(rm, knots=[6.6, 7, 7.5], lower_bound=6.5, constraints='center')",
+            None,
+            {},
+        ),
         ("medv ~ side + C(np.floor(lstat * 3)) + rm * lstat", "age", {}),
         (
             "medv ~ side + C(np.floor(rm * 1000) % 61) + rm * lstat",

@@ -132,6 +132,11 @@ def table(rng):
             1,
         ),
         ("y ~ bs(scale(center(x) ** 2) * scale(z), df=5) + I(center(z) > 0) + poly(day, 2)", 3),
+        (
+            "y ~ cr(x, df=5) * flag + cr(k, 3) + cr(z, 4, lower_bound=48) + cr(day, knots=[19500])",
+            1,
+        ),
+        ("y ~ cr(scale(x), 4, constraints='center') + cr(z, knots=[50], constraints='center')", 3),
     ],
 )
 def test_blocks_teach_what_the_whole_table_does(table, text, passes):
@@ -186,6 +191,23 @@ def test_knots_and_the_median_are_exact_on_more_numbers_than_a_sketch_holds(rng)
     assert_allclose([(x <= q).mean() for q in inner], [0.01, 0.25, 0.75, 0.99], atol=0.002)
 
 
+@pytest.mark.parametrize(("held", "stride"), [(41, 1), (40, 7), (20, 64), (17, 4)])
+@pytest.mark.parametrize(
+    "options", [{"df": 3}, {"df": 7, "upper_bound": 33, "constraints": "center"}]
+)
+def test_natural_knots_are_exact_on_more_values_than_are_held(
+    rng, monkeypatch, held, stride, options
+):
+    monkeypatch.setattr("olskit.models.streaming.spline_lesson._MOST_HELD", held)
+    monkeypatch.setattr("olskit.models.streaming.spline_lesson._STRIDE", stride)
+    x = rng.permutation(np.r_[np.arange(40), rng.integers(0, 9, 260)]) ** 1.1
+    written = ", ".join(f"{key}={value!r}" for key, value in options.items())
+    found = streamed(
+        f"y ~ cr(x, {written}) - 1", split(pd.DataFrame({"y": 0.0, "x": x}), [0, 9, 300])
+    )
+    assert_allclose(gathered(found, "X"), patsy.cr(x, **options), atol=1e-12)
+
+
 @settings(max_examples=settings().max_examples // 2)
 @given(st.lists(st.lists(st.integers(0, 60), max_size=40), min_size=1), st.integers(2, 12))
 def test_a_sketch_brackets_every_order_statistic(blocks, size):
@@ -215,6 +237,9 @@ def test_polynomials_are_those_of_a_qr_factorisation(rng, offset, distinct):
         ("y ~ log(center(x) + 2)", [(1200, "x", -9)]),
         ("y ~ bs(x, df=4, upper_bound=2)", []),
         ("y ~ bs(x, df=2)", []),
+        ("y ~ cr(x, df=4, upper_bound=-1)", []),
+        ("y ~ cr(x, knots=[-1])", []),
+        ("y ~ cr(k, df=4)", [(slice(None), "k", 4)]),
         ("y ~ scale(k)", [(slice(None), "k", 4)]),
         ("y ~ C(g, levels=['west', 'north'])", []),
         ("y ~ g", [(slice(None), "g", "west")]),

@@ -28,12 +28,13 @@ from olskit.models.inputs import bare_column
 from olskit.models.sketches import FINE, Brackets, Pile, Sketch, Tally
 from olskit.models.streaming.findings import Findings
 from olskit.models.streaming.recurrence import Recurrence
+from olskit.models.streaming.spline_lesson import SplineLesson
 
 
 class Lessons:
     """A pass calls `study` on each block and `absorb` on the findings, until nothing is `open`.
 
-    Each pass teaches the innermost transforms that are left. Inner knots may take one more.
+    Each pass teaches the innermost transforms that are left. A spline may take more.
     """
 
     def __init__(self, formula: Formula) -> None:
@@ -43,6 +44,11 @@ class Lessons:
         self._levels: dict[Factor, Levels] = {}
         self._widths: dict[Factor, int] = {}
         self._splines: dict[Expression, tuple[np.ndarray, Brackets]] = {}  # extremes, and knots
+        self._natural = {
+            f.expression: SplineLesson(f, f.expression)
+            for f in self.open
+            if f.expression.kind == "cr"
+        }
         self._faults = Findings()  # that only coding would meet, after all else is learned
 
     def study(self, table: Columns, index: pd.Index) -> Findings:
@@ -72,8 +78,11 @@ class Lessons:
         for factor in self.open:
             own = found[factor]
             for node in own if isinstance(own, Findings) else ():
-                learn = self._learn_knots if node.kind == "bs" else self._learn_moments
-                learn(factor, node, own[node])
+                if node not in self._natural:
+                    learn = self._learn_knots if node.kind == "bs" else self._learn_moments
+                    learn(factor, node, own[node])
+                elif state := self._natural[node].absorb(own[node]):
+                    self._learned[node] = state
             if not is_learned(factor.expression, self._learned):
                 still_open.append(factor)
             elif factor not in factors:
@@ -99,7 +108,9 @@ class Lessons:
         self._faults.check([formula.response])
         return encoder
 
-    def _summary(self, node: Expression, numbers: np.ndarray) -> Recurrence | Pile[Sketch]:
+    def _summary(self, node: Expression, numbers: np.ndarray) -> Any:
+        if node in self._natural:
+            return self._natural[node].summary(numbers)
         if node in self._splines:
             return Pile(self._splines[node][1].sketch(numbers))
         if node.kind == "bs":

@@ -1,0 +1,29 @@
+"""Errors of predictions, under scikit-learn's names."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg import metrics
+from olskit.messages import Note, show
+from olskit.models import to_pandas
+
+
+def mean_squared_error(y_true: Any, y_pred: Any) -> float:
+    return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mse"]
+
+
+def mean_absolute_error(y_true: Any, y_pred: Any) -> float:
+    return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mae"]
+
+
+def mean_absolute_percentage_error(y_true: Any, y_pred: Any) -> float:
+    """A fraction: 0.1 is 10%."""
+    error = metrics.relative_error(y_true := to_pandas(y_true), to_pandas(y_pred))
+    if len(zeros := np.argwhere(np.atleast_1d(y_true) == 0)):
+        show([Note(f"the actual value at row {zeros[0, 0]} is 0, so a percentage means nothing")])
+    return error
+
+
+def r2_score(y_true: Any, y_pred: Any) -> float:
+    return metrics.rsquared(to_pandas(y_true), to_pandas(y_pred))
