@@ -77,7 +77,7 @@ def _tree(node: Expression, learned: Learned) -> dict[str, Any]:
     arguments = [_tree(part, learned) for part in node.arguments]
     tree: dict[str, Any] = {"call": node.kind, "arguments": arguments}
     if node.value is not None:
-        tree["options"] = dict(node.value)
+        tree["options"] = {key: list(v) if isinstance(v, tuple) else v for key, v in node.value}
     return tree | ({"learned": learned[node]} if node in learned else {})
 
 

@@ -87,6 +87,7 @@ def assert_survives(model, new=NEW):
         "y ~ C(town, Treatment('Oslo')) * C(grade, Helmert)",
         "y ~ poly(x, 3) + bs(z, df=5) + scale(u) + center(w)",
         "y ~ cr(x, df=4) * town + cr(z, 3, constraints='center') + cr(u, knots=[0.5]):w",
+        "y ~ bs(x, knots=[0, 1]) + C(town, levels=['Oslo', '07', 'Łódź'])",
         "y ~ day + season(day) + C(weekday(day)) + I(day > '2024-01-01') + C(opened)",
         "np.log(y) ~ x + twice + np.sqrt(z)",
         "np.log1p(y) ~ fill(gappy, 0) + missing(gappy) + pool(firm, 12)",
