@@ -56,8 +56,11 @@ from linalg.robust import (
     with_scores,
 )
 from linalg.rows import Rows, as_matrix, as_vector
+from linalg.shortest import shortest_params
 from linalg.smoothing import lowess
+from linalg.sparse import Sparse
 from linalg.specification_tests import Reset, breusch_godfrey, harvey_collier, rainbow, reset
+from linalg.splines import natural_spline_basis, without_direction
 from linalg.streaming import is_dask, reduce_dask
 from linalg.sweeps import Run, merged, sweep
 from linalg.triangle import RANK_TOLERANCE
@@ -66,15 +69,15 @@ from linalg.variance_tests import goldfeld_quandt, het_breuschpagan, het_white
 __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
-    "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores",
+    "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "Sparse",
     "Verdict", "WideClaims", "added_one_at_a_time", "added_variable", "announce_compilation",
     "as_matrix", "as_vector", "beside", "blanked", "bootstrap_params", "breusch_godfrey",
     "check_alpha", "check_cells", "check_cov_type", "criteria", "describe_aliasing",
     "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows", "for_many_tries",
     "goldfeld_quandt", "harvey_collier", "held_out_resid", "het_breuschpagan", "het_white",
     "is_absorbing", "is_dask", "jarque_bera", "lengths", "lowess", "merged", "metrics",
-    "newey_west", "ols", "omnibus", "parallel_map", "partial_residual", "portmanteau",
-    "quantile_pairs", "quiet_fit", "quiet_ols", "rainbow", "reduce_dask", "reset", "robust",
-    "rsquared", "scores_of", "sweep", "t_interval", "two_way", "unit_scales", "variance_excess",
-    "with_scores",
+    "natural_spline_basis", "newey_west", "ols", "omnibus", "parallel_map", "partial_residual",
+    "portmanteau", "quantile_pairs", "quiet_fit", "quiet_ols", "rainbow", "reduce_dask", "reset",
+    "robust", "rsquared", "scores_of", "shortest_params", "sweep", "t_interval", "two_way",
+    "unit_scales", "variance_excess", "with_scores", "without_direction",
 ]  # fmt: skip

@@ -110,9 +110,12 @@ class AbsorbedEstimates(Estimates):
             return vector - (excluded @ vector) @ excluded
 
         scales = 1 / np.maximum(variances, 1e-10 * variances.mean())
-        return inverse_form(
+        squares = inverse_form(
             lambda vector: claimed((root @ vector) @ root), lambda v: claimed(v * scales), misses
         )
+        # So large a value rests on a direction whose scores cancel in every cluster.
+        sizes = (unclustered * (1 / self.sigma)).column_squares().max()
+        return math.nan if sizes and squares * sizes > 1e14 * (misses @ misses) else squares
 
     def _values(self, X: Matrix) -> Floats:
         dummies, slopes = self.absorbed.dummies, np.nan_to_num(self.params[self.intercept :])

@@ -137,7 +137,7 @@ def _groups(rows: Rows, places: np.ndarray, count: int, shift: Floats) -> Groups
             shift[own], cells = 0.0, (piece.codes + 1).view(np.uint64) * count + places
             sums = add_up(piece.times(ones), 0.0, cells, (piece.width + 1) * count)
             totals[own] = sums[count:].reshape(-1, count)
-        else:
+        elif piece.shape[1]:
             totals[own] = [
                 add_up(*pair, places, count) for pair in zip(piece.T, shift[own], strict=True)
             ]

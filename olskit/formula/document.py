@@ -64,7 +64,7 @@ def encoder_from(document: dict[str, Any], absorbed: int | None) -> Encoder:
 def _pick(encoder: Encoder, part: Part, j: int) -> int | list[list[float]]:
     """Which of a numeric factor's columns, or each level's place and value that is not zero."""
     if (levels := encoder.levels.get(part.factor)) is None:
-        return j
+        return j + part.skipped
     if part.full or levels.baseline is not None:
         return [[j + (not part.full and j >= (levels.baseline or 0)), 1.0]]
     values = levels.matrix(False)[:, j]
@@ -77,7 +77,7 @@ def _tree(node: Expression, learned: Learned) -> dict[str, Any]:
     arguments = [_tree(part, learned) for part in node.arguments]
     tree: dict[str, Any] = {"call": node.kind, "arguments": arguments}
     if node.value is not None:
-        tree["options"] = dict(node.value)
+        tree["options"] = {key: list(v) if isinstance(v, tuple) else v for key, v in node.value}
     return tree | ({"learned": learned[node]} if node in learned else {})
 
 

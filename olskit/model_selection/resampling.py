@@ -110,10 +110,14 @@ class Bootstrap:
         )
 
     def __repr__(self) -> str:
-        return f"{text_table(self.table)}\n\n{text_notes(self._notes())}"
+        return f"{text_table(self._shown)}\n\n{text_notes(self._notes())}"
 
     def _repr_html_(self) -> str:
-        return html_table(self.table) + html_notes(self._notes())
+        return html_table(self._shown) + html_notes(self._notes())
+
+    @property
+    def _shown(self) -> pd.DataFrame:
+        return self.table.iloc[self.model.printed]
 
     def _notes(self) -> list[str]:
         doubtful, level = listing(self.includes_zero, most=30), f"{100 * (1 - self.alpha):g}%"
@@ -122,4 +126,5 @@ class Bootstrap:
             if doubtful
             else f"At {level}, every coefficient differs from zero."
         ]
+        notes += [f"The coefficients of {t.name} are not shown." for t in self.model.folded_terms]
         return notes + [f"Note that {self.shortfall}."] * bool(self.shortfall)

@@ -9,7 +9,7 @@ import pandas as pd
 import linalg
 from olskit.formula import factorize
 from olskit.models.design import Design
-from olskit.models.tables import per_row
+from olskit.models.tables import per_row, to_pandas
 from olskit.unsupported import refuse_option
 
 
@@ -87,15 +87,17 @@ def _lags(options: dict[str, Any]) -> Lags:
 
 def _ways(groups: Any) -> list[Any]:
     """Several may come as the columns of a table, or as a pair of names or of vectors."""
-    if isinstance(groups, pd.DataFrame):
-        return [column for _, column in groups.items()]
+    if isinstance(table := to_pandas(groups), pd.DataFrame):  # another library's has no labels
+        return [column if table is groups else column.array for _, column in table.items()]
     if isinstance(groups, list | tuple) and len(groups) <= 3:
         return list(groups)
-    return list(np.asarray(groups).T) if np.ndim(groups) == 2 else [groups]
+    return list(np.asarray(groups).T) if np.ndim(table) == 2 else [groups]
 
 
 def _for_every_row(groups: Any, design: Design, data: pd.DataFrame) -> pd.Series:
-    if not isinstance(groups, str) and np.shape(groups) == (design.nobs,) != (len(data),):
+    if not isinstance(groups, str) and np.shape(to_pandas(groups)) == (design.nobs,) != (
+        len(data),
+    ):
         # As in statsmodels, they may be given for just the rows that are used.
         codes = pd.factorize(per_row(groups, data.iloc[design.positions], "groups"))[0]
         groups = np.full(len(data), np.nan)

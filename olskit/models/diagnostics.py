@@ -10,6 +10,7 @@ import linalg
 from linalg import quiet_ols
 from olskit.models.design import Design
 from olskit.models.exports import Table
+from olskit.models.tables import to_pandas
 from olskit.unsupported import ExplainsNames
 
 
@@ -84,6 +85,6 @@ def OLSInfluence(results: Any) -> Influence:
 
 def variance_inflation_factor(exog: Any, exog_idx: int) -> float:
     """1 / (1 - R²) of one column on the others and an intercept; NaN for a constant."""
-    columns = linalg.as_matrix(exog)
+    columns = linalg.as_matrix(to_pandas(exog))
     fit = quiet_ols(np.delete(columns, exog_idx, axis=1), columns[:, exog_idx], intercept=True)
     return fit.tss / fit.ssr if fit.ssr else np.inf if fit.tss else np.nan

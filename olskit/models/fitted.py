@@ -22,7 +22,7 @@ from olskit.models.prediction import Prediction
 from olskit.models.restrictions import read_claims
 from olskit.models.selective import Selective
 from olskit.models.summary import Folded, Summary
-from olskit.models.tables import as_frame, checked_weights, per_row
+from olskit.models.tables import as_frame, checked_weights, per_row, to_pandas
 from olskit.unsupported import ExplainsNames, explains_options
 
 BASELINE = "training mean"
@@ -472,7 +472,7 @@ class FittedModel(ExplainsNames):
 
     def _frame(self, exog: Any) -> pd.DataFrame:
         """New rows as a table. For `OLS`, columns that lack the fitted names go by position."""
-        names, inputs = self.positional, self.encoder.formula.inputs
+        exog, names, inputs = to_pandas(exog), self.positional, self.encoder.formula.inputs
         if exog is None:
             raise ValueError(
                 f"this model has no rows of its own: give it some, with {listing(inputs)}"

@@ -16,7 +16,7 @@ from olskit.models.opening import notes_on, open_data
 from olskit.models.results import Results, fit_design
 from olskit.models.solved import plain_names
 from olskit.models.streaming import Source, StreamedDesign, StreamedResults, fit_streamed
-from olskit.models.tables import per_row, snapshot
+from olskit.models.tables import per_row, snapshot, to_pandas
 from olskit.unsupported import explains_options
 
 
@@ -35,6 +35,7 @@ def ols(
         return StreamedModel(parsed, data, weights, missing)
     show(notes_on(parsed, notes, weights))
     if subset is not None:
+        subset = subset if (plain := to_pandas(subset)) is subset else plain.array
         by_row = not isinstance(weights, str | None)
         weights = per_row(weights, data, "weights") if by_row else weights
         try:
@@ -132,15 +133,15 @@ class OLS(Model):
 
     @explains_options
     def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
+        given = exog, endog, weights
+        labelled = [v.index for v in given if isinstance(v, pd.DataFrame | pd.Series)]
+        exog, endog = to_pandas(exog), to_pandas(endog)
         has_labels = any(isinstance(v, pd.DataFrame | pd.Series | Mapping) for v in (endog, exog))
         table = pd.DataFrame(exog, copy=False).copy(deep=False)
         if not isinstance(exog, pd.DataFrame | pd.Series | Mapping):
             table.columns = _array_names(table)
         if np.shape(endog)[1:] == (1,):
             endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
-        labelled = [
-            v.index for v in (exog, endog, weights) if isinstance(v, pd.DataFrame | pd.Series)
-        ]
         if labelled and {len(index) for index in labelled} == {len(table)}:
             if not all(index.equals(labelled[0]) for index in labelled):
                 raise ValueError(
@@ -158,10 +159,11 @@ class OLS(Model):
         )
         table = table.astype({name: float for name in table if table[name].dtype.kind == "b"})
         name = str(getattr(endog, "name", None) or "y")
+        values = endog.array if isinstance(endog, pd.Series) else endog  # its labels were checked
         response = Factor(name, column(f"{name} (response)" if name in table else name))
         terms = [Term((bare_factor(c),)) for c in table if c != self._constant]
         formula = Formula("", response, (), self._constant is not None).with_terms(terms)
-        table[response.expression.value] = per_row(endog, table, "endog")
+        table[response.expression.value] = per_row(values, table, "endog")
         super().__init__(formula, table, weights, missing)
         self._as_arrays = not has_labels
 
@@ -185,7 +187,7 @@ WLS = OLS
 
 def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
     """The columns and `const`, all ones; unless one is constant already and that is to skip."""
-    table = pd.DataFrame(data).copy()
+    table = pd.DataFrame(data := to_pandas(data)).copy()
     constant = (table.nunique() == 1) & (table != 0).all()
     # In a single row, such as one to predict, every column looks constant.
     if has_constant == "add" or not (constant.any() if len(table) > 1 else "const" in table):

@@ -28,9 +28,7 @@ def open_data(
         return data, []
     if isinstance(data, TableFile):
         return FileSource(data, progress), []
-    if is_dask(data) and hasattr(data, "columns"):
-        if whole:
-            raise ValueError("that needs all the rows at once: pass data.compute()")
+    if is_dask(data) and hasattr(data, "columns") and not whole:
         return DaskSource(data), []
     return as_frame(data), []
 

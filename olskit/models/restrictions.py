@@ -28,6 +28,10 @@ def read_claims(claims: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     for claim in text.replace("`", "").split(","):
         sides = [re.sub(r"^\s*-", "0 -", side) for side in claim.split("=")]
         equations += [f"{left} = {right}" for left, right in pairwise(sides)] or sides
-    if parsed := linear_equations(equations, [f"_{j}" for j in range(len(names))]):
-        return parsed
+    # Only those that occur: formulaic makes a square matrix of all that it is given.
+    used = sorted({j for j in map(int, re.findall(r"\b_(\d+)\b", text)) if j < len(names)})
+    if used and (parsed := linear_equations(equations, [f"_{j}" for j in used])):
+        matrix = np.zeros((len(parsed[1]), len(names)))
+        matrix[:, used] = parsed[0]
+        return matrix, parsed[1]
     raise ValueError(f"cannot read {claims!r} as linear claims about {listing(names)}")

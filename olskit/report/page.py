@@ -19,9 +19,17 @@ from olskit.model_selection import (
     score,
     training_means,
 )
-from olskit.models import Check, Results
+from olskit.models import Check, Results, as_frame
 from olskit.report import words
-from olskit.report.effects import HOLDS, TOO_FEW, UNKNOWN, enough_rows, find_effects, starting_row
+from olskit.report.effects import (
+    HOLDS,
+    TOO_FEW,
+    UNKNOWN,
+    enough_rows,
+    find_effects,
+    starting_row,
+    within_clusters,
+)
 from olskit.report.pictures import effect_curves, effects_chart, height_for, new_axes, picture
 
 MAX_COEFFICIENTS = 1000
@@ -45,14 +53,14 @@ _PAGES.filters |= {
 
 def render_report(
     analysis: Results | Selection,
-    data: pd.DataFrame,
+    data: Any,
     source: str = "the data",
     title: str | None = None,
     notes: Sequence[str | Note] = (),
     seed: int = 0,
 ) -> str:
     """The page for a fitted model or a selection, made from `data`. It repeats the `notes`."""
-    chosen = analysis if isinstance(analysis, Selection) else None
+    chosen, data = analysis if isinstance(analysis, Selection) else None, as_frame(data)
     model = analysis.model if isinstance(analysis, Selection) else analysis
     if (count := len(model.fit.centre) + model.fit.intercept) > MAX_COEFFICIENTS:
         raise ValueError(
@@ -85,7 +93,12 @@ def render_report(
         diagnostics=_diagnostics(model),
         accuracy=accuracy,
         document=model.document(),
-        settings={"outcome": model.outcome, "start": list(start.values()), "t": float(quantile)},
+        settings={
+            "outcome": model.outcome,
+            "start": list(start.values()),
+            "t": float(quantile),
+            "knowsMeans": not within_clusters(model),
+        },
     )
 
 
@@ -179,7 +192,11 @@ def _effects(model: Results, start: dict[Any, Any]) -> dict[str, Any]:
 def _equation(model: Results) -> dict[str, Any]:
     (baselines, thin), rsquared, rows = _baselines(model), model.rsquared, []
     summary = model.summary()
-    table = summary.shown.to_numpy()
+    table = summary.coefficients.to_numpy(copy=True)
+    for term in within_clusters(model):
+        first = int(model.design.intercept)
+        table[[*range(first), *(first + j for j in model.encoder.columns[term])], 1:] = np.nan
+    table = table[summary.places]
     columns = summary.shown.index, *table.T[[0, 4, 5, 3]], thin[summary.places]
     for name, value, lower, upper, pvalue, is_thin in zip(*columns, strict=True):
         shown, low, high = words.apart(value, lower, upper, digits=4)

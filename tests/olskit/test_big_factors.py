@@ -1,5 +1,6 @@
 """An absorbed factor must give what its dummies give: statsmodels builds them all."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import olskit
 from olskit.formula import coding
+from olskit.report import render_report
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LEVELS = 70
@@ -221,3 +223,41 @@ def test_a_hundred_thousand_levels_take_little_memory():
     assert len(text.splitlines()) < 20
     with pytest.raises(ValueError, match="keep it in every model"):
         olskit.select("y ~ x + C(town)", table)
+
+
+def test_text_claims_and_a_kept_factor_do_not_grow_with_the_levels():
+    table = sales(45_000, 15_000)
+    assert olskit.select("y ~ C(town) + x + noise", table, keep="town").terms == ["C(town)", "x"]
+    model = olskit.ols("y ~ C(town) + x", table).fit()
+    tracemalloc.start()
+    test, peak = model.t_test("x = 1"), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    close(test.tvalue, (model.params["x"] - 1) / model.bse["x"])
+    assert peak < 100e6
+
+
+def test_a_factor_alone_with_robust_errors():
+    ours, theirs = (
+        api.ols("y ~ 0 + C(town)", sales()).fit(cov_type="HC1") for api in (olskit, smf)
+    )
+    close(ours.bse, theirs.bse)
+    assert len(str(olskit.bootstrap(ours, resamples=3)).splitlines()) < 20
+
+
+def test_clusters_that_are_the_levels_cannot_test_them():
+    model = olskit.ols("y ~ x * C(town)", sales()).fit("cluster", {"groups": "town"})
+    assert np.isnan(model.test_term("C(town)").fvalue)
+
+
+@pytest.mark.filterwarnings("error::olskit.RankWarning")
+def test_a_fold_that_lacks_a_level_raises_no_alarm():
+    assert olskit.cross_validate("y ~ C(town) + x", sales(150), 2)["unseen"].iloc[0] > 0
+
+
+@pytest.mark.parametrize("factor", ["town", "state"])
+def test_a_report_gives_no_interval_that_clusters_cannot_support(factor):
+    model = olskit.ols(f"y ~ x + C({factor})", sales()).fit("cluster", {"groups": "state"})
+    sentences = re.findall(rf"Where {factor} is [^<]*", page := render_report(model, sales()))
+    assert sentences
+    assert all("no telling how far off" in sentence for sentence in sentences)
+    assert re.search(r"With x higher [^<]*between", page)

@@ -5,12 +5,15 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars
+import pyarrow
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import olskit
+import plots
 from tests.olskit.test_big_factors import sales
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -49,6 +52,22 @@ def test_arrays_in_arrays_out(tracts, prepend, labelled, tmp_path):
     assert_alike(olskit.load(tmp_path / "model.json").conf_int(), theirs.conf_int())
     assert_alike(pickle.loads(pickle.dumps(ours)).params, theirs.params)
     assert len(olskit.bootstrap(ours, resamples=9).table) == 3
+
+
+@pytest.mark.parametrize("convert", [polars.from_pandas, pyarrow.Table.from_pandas])
+def test_other_frames_keep_their_names(tracts, convert):
+    table = tracts[["medv", "rm", "age", "rad", "tax", "side"]][::-1]
+    other, X = convert(table.reset_index(drop=True)), sm.add_constant(table[["rm", "age"]])
+    theirs = sm.OLS(table.medv, X).fit(
+        cov_type="cluster", cov_kwds={"groups": table[["rad", "tax"]].to_numpy()}
+    )
+    for exog in olskit.add_constant(other.select(["rm", "age"])), X:
+        ours = olskit.OLS(other["medv"], exog).fit(
+            "cluster", {"groups": other.select(["rad", "tax"])}
+        )
+        assert_alike(ours.bse, theirs.bse)
+    assert_allclose(ours.predict(convert(X[["age", "const", "rm"]])), theirs.fittedvalues)
+    assert len(plots.scatter_matrix(other.select(["rm", "side", "age"])).axes) == 4
 
 
 def test_names_on_results(pair, tracts):
