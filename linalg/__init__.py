@@ -4,7 +4,7 @@ from linalg import criteria, metrics
 from linalg.absorbed import Absorbed, AbsorbedEstimates, WideClaims
 from linalg.bordered import Bordered
 from linalg.coded import Coded, Dummies, Matrix, beside, blanked, check_cells, is_absorbing
-from linalg.compiled import announce_compilation, parallel_map
+from linalg.compiled import parallel_map
 from linalg.estimates import (
     Claims,
     Estimates,
@@ -57,7 +57,7 @@ __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
     "RankWarning", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "WideClaims",
-    "added_one_at_a_time", "announce_compilation", "as_matrix", "as_vector", "beside", "blanked",
+    "added_one_at_a_time", "as_matrix", "as_vector", "beside", "blanked",
     "bootstrap_params", "check_alpha", "check_cells", "check_cov_type", "criteria",
     "describe_aliasing", "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows",
     "held_out_resid", "het_breuschpagan", "is_absorbing", "is_dask", "jarque_bera", "lengths",

@@ -8,16 +8,19 @@ import functools
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, event
+from numba.core import caching, codegen, compiler
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+from linalg.compiled.progress import watch
+from linalg.compiled.target import TARGET
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,10 +48,12 @@ class _Cache(caching.FunctionCache):
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk where that is possible."""
     # Numba notices edits to the kernel's own file only. Its cache files are named after the
-    # function, so a digest in the name keeps a kernel from running a stale callee.
+    # function, so a digest in the name keeps a kernel from running a stale callee, or code
+    # that was compiled for another target.
     function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = numba.njit(function, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
+        watch(compiled)
         with suppress(RuntimeError):  # no cache folder is writable
             compiled._cache = _Cache(function)
     return cast(F, compiled)
@@ -141,9 +146,9 @@ def _callee(function: F, **options: Any) -> F:
 
 @functools.cache
 def _source_digest(name: str) -> str:
-    """A digest of a module, and of all that it imports from its own project, however nested."""
+    """A digest of the target, a module, and all it imports from its project, however nested."""
     root = Path(sys.modules[name].__file__ or "").parents[name.count(".")]
-    digest, modules = hashlib.sha256(), [name]
+    digest, modules = hashlib.sha256(TARGET.encode()), [name]
     for module in modules:  # grows as it is read
         digest.update(source := Path(sys.modules[module].__file__ or "").read_bytes())
         for other in map(bytes.decode, _IMPORT.findall(source)):
@@ -152,22 +157,3 @@ def _source_digest(name: str) -> str:
             if is_ours and other in sys.modules and other not in modules:
                 modules.append(other)
     return digest.hexdigest()[:8]
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, event: event.Event) -> None:
-        if not self.announced:
-            self.announced = True
-            print("Compiling the numerical kernels (first run only)...", file=sys.stderr)
-
-    def on_end(self, event: event.Event) -> None:
-        pass
-
-
-@contextmanager
-def announce_compilation() -> Iterator[None]:
-    """Explain the pause, once and on standard error, if a kernel has to be compiled."""
-    with event.install_listener("numba:compile", _Announcer()):
-        yield

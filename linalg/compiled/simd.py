@@ -12,20 +12,19 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 
 from linalg.compiled.jit import declare, inline
+from linalg.compiled.target import LANES
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Pack: TypeAlias = Any
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-LANES = 8 if "+avx512f" in _FEATURES else 4
 LABEL_BITS = 0xFFFF
 EPSILON = 2.0**-52
 

@@ -33,9 +33,7 @@ def plain_messages(program: str) -> Iterator[None]:
     if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _on_interrupt)
     try:
-        from linalg import announce_compilation  # slow enough to meet a Ctrl-C
-
-        with warnings.catch_warnings(), announce_compilation():
+        with warnings.catch_warnings():
             warnings.showwarning = show
             warnings.simplefilter("always", UserWarning)  # a note is part of the result
             warnings.simplefilter("ignore", DeprecationWarning)  # some are UserWarnings too
