@@ -4,7 +4,7 @@ from linalg import criteria, metrics
 from linalg.absorbed import Absorbed, AbsorbedEstimates, WideClaims
 from linalg.bordered import Bordered
 from linalg.coded import Coded, Dummies, Matrix, beside, blanked, check_cells, is_absorbing
-from linalg.compiled import announce_compilation, parallel_map
+from linalg.compiled import parallel_map
 from linalg.estimates import (
     Claims,
     Estimates,
@@ -70,14 +70,14 @@ __all__ = [
     "RANK_TOLERANCE", "Absorbed", "AbsorbedEstimates", "Bordered", "Claims", "Coded", "Dummies",
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
     "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "Sparse",
-    "Verdict", "WideClaims", "added_one_at_a_time", "added_variable", "announce_compilation",
-    "as_matrix", "as_vector", "beside", "blanked", "bootstrap_params", "breusch_godfrey",
-    "check_alpha", "check_cells", "check_cov_type", "criteria", "describe_aliasing",
-    "durbin_watson", "f_tail", "factorize", "fit_factor", "fit_rows", "for_many_tries",
-    "goldfeld_quandt", "harvey_collier", "held_out_resid", "het_breuschpagan", "het_white",
-    "is_absorbing", "is_dask", "jarque_bera", "lengths", "lowess", "merged", "metrics",
-    "natural_spline_basis", "newey_west", "ols", "omnibus", "parallel_map", "partial_residual",
-    "portmanteau", "quantile_pairs", "quiet_fit", "quiet_ols", "rainbow", "reduce_dask", "reset",
-    "robust", "rsquared", "scores_of", "shortest_params", "sweep", "t_interval", "two_way",
-    "unit_scales", "variance_excess", "with_scores", "without_direction",
+    "Verdict", "WideClaims", "added_one_at_a_time", "added_variable", "as_matrix", "as_vector",
+    "beside", "blanked", "bootstrap_params", "breusch_godfrey", "check_alpha", "check_cells",
+    "check_cov_type", "criteria", "describe_aliasing", "durbin_watson", "f_tail", "factorize",
+    "fit_factor", "fit_rows", "for_many_tries", "goldfeld_quandt", "harvey_collier",
+    "held_out_resid", "het_breuschpagan", "het_white", "is_absorbing", "is_dask", "jarque_bera",
+    "lengths", "lowess", "merged", "metrics", "natural_spline_basis", "newey_west", "ols",
+    "omnibus", "parallel_map", "partial_residual", "portmanteau", "quantile_pairs", "quiet_fit",
+    "quiet_ols", "rainbow", "reduce_dask", "reset", "robust", "rsquared", "scores_of",
+    "shortest_params", "sweep", "t_interval", "two_way", "unit_scales", "variance_excess",
+    "with_scores", "without_direction",
 ]  # fmt: skip
