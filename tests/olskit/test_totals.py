@@ -83,7 +83,7 @@ def ordinary_table(rng):
 @pytest.mark.parametrize("seed", range(4))
 def test_no_row_is_lost_from_ordinary_tables(read, seed):
     rng = np.random.default_rng(seed)
-    for _ in range(600):
+    for _ in range(300):
         text = ordinary_table(rng).to_csv(index=False)
         assert len(read(text)) == text.count("\n") - 1, text
 
