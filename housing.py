@@ -293,9 +293,10 @@ def go(trainingFn: str | Path, testingFn: str | Path) -> None:
     """Run all five tasks. Each file is read once, here; only task 5 is given the test rows."""
     training, test, names = boston.read_homework(trainingFn, testingFn)
     print(f"Read {len(training)} training rows and {len(test)} test rows.")
-    task1(training, names)
-    alone = task2(training, names)
-    task3(training, names, alone)
+    with selection.compiling_ahead():  # on a first run, task 4's search compiles meanwhile
+        task1(training, names)
+        alone = task2(training, names)
+        task3(training, names, alone)
     best, simple = task4(training, names)
     task5(training, test, best, simple)
     print(f"\nThe figures are in {FIGURES.resolve()}")

@@ -1,5 +1,6 @@
 """Subset search on arrays."""
 
+from selection.ahead import compiling_ahead
 from selection.exact import Progress, best_pairs, best_subsets, exhaustive
 from selection.inference import Inference
 from selection.problem import check_count, check_time_limit
@@ -10,6 +11,6 @@ from selection.truncated import Truncated
 
 __all__ = [
     "CRITERIA", "Inference", "Progress", "SearchResult", "Subset", "Truncated", "backward",
-    "best_of", "best_pairs", "best_subsets", "check_count", "check_time_limit", "exhaustive",
-    "forward", "stepwise",
+    "best_of", "best_pairs", "best_subsets", "check_count", "check_time_limit", "compiling_ahead",
+    "exhaustive", "forward", "stepwise",
 ]  # fmt: skip

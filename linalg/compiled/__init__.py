@@ -1,5 +1,6 @@
 """What kernels are written with. Nothing outside this folder knows Numba's internals."""
 
+from linalg.compiled.ahead import if_compiling
 from linalg.compiled.jit import helper, inline, kernel, macro, row_kernel
 from linalg.compiled.simd import (
     EPSILON,
@@ -25,8 +26,8 @@ from linalg.compiled.target import LANES
 from linalg.compiled.threads import one_thread, parallel_map, thread_count
 
 __all__ = [
-    "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "fma",
-    "helper", "if_above", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest",
-    "load", "load_down", "macro", "one_thread", "padded", "parallel_map", "product_error",
-    "row_kernel", "splat", "store", "thread_count", "total",
+    "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "fma", "helper", "if_above",
+    "if_compiling", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest", "load",
+    "load_down", "macro", "one_thread", "padded", "parallel_map", "product_error", "row_kernel",
+    "splat", "store", "thread_count", "total",
 ]  # fmt: skip

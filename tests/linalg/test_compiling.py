@@ -1,11 +1,12 @@
 import io
 import os
 import re
+from pathlib import Path
 
 import numba
 import pytest
 
-from linalg.compiled import kernel, progress, target
+from linalg.compiled import if_compiling, kernel, progress, target
 from tests.naive import ROOT, python
 
 MESSAGE = "Compiling olskit's kernels (first run only)...\n"
@@ -74,3 +75,20 @@ def test_a_kernel_compiles_with_nowhere_to_say_so(fresh, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr", None)  # as under pythonw.exe
     assert fresh(lambda: 1)() == 1
     assert capsys.readouterr().out == ""
+
+
+def leave_a_mark():
+    Path(os.environ["MARK"]).write_text(str(os.getpid()))
+
+
+def test_another_process_works_only_if_something_is_compiled(tmp_path, monkeypatch):
+    monkeypatch.setenv("MARK", str(mark := tmp_path / "mark"))
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    double = numba.njit(lambda x: 2 * x)
+    with if_compiling(leave_a_mark):
+        double(1)
+    assert int(mark.read_text()) != os.getpid()
+    mark.unlink()
+    with if_compiling(leave_a_mark):
+        double(1)
+    assert not mark.exists()

@@ -1,0 +1,19 @@
+"""Compiling the exact search on another core, while a first run is busy with other kernels."""
+
+from contextlib import AbstractContextManager
+
+import numpy as np
+
+from linalg.compiled import if_compiling
+from selection.exact import best_subsets
+
+
+def compiling_ahead() -> AbstractContextManager[None]:
+    """Around work that comes before an exact search. With a warm cache it does nothing."""
+    return if_compiling(_small_search)
+
+
+def _small_search() -> None:
+    """With no more rows than columns, it needs none of the solver's kernels."""
+    X, y = np.split(np.random.default_rng(0).standard_normal((7, 8)), [7], axis=1)
+    best_subsets(X, y, intercept=False, threads=1)
