@@ -3,7 +3,7 @@
 from linalg import criteria, metrics
 from linalg.absorbed import Absorbed, AbsorbedEstimates, WideClaims
 from linalg.bordered import Bordered
-from linalg.coded import Coded, Dummies, Matrix, beside, blanked, check_cells, is_absorbing
+from linalg.coded import Coded, Dummies, Matrix, beside, blanked, check_size, is_absorbing
 from linalg.compiled import parallel_map
 from linalg.estimates import (
     Claims,
@@ -71,8 +71,8 @@ __all__ = [
     "Estimates", "FTest", "Factor", "Fit", "GroupedFactor", "Influence", "Matrix", "Prediction",
     "RankWarning", "Reset", "ResidualSums", "Robust", "Rows", "Run", "Sandwich", "Scores", "Sparse",
     "Verdict", "WideClaims", "added_one_at_a_time", "added_variable", "as_matrix", "as_vector",
-    "beside", "blanked", "bootstrap_params", "breusch_godfrey", "check_alpha", "check_cells",
-    "check_cov_type", "criteria", "describe_aliasing", "durbin_watson", "f_tail", "factorize",
+    "beside", "blanked", "bootstrap_params", "breusch_godfrey", "check_alpha", "check_cov_type",
+    "check_size", "criteria", "describe_aliasing", "durbin_watson", "f_tail", "factorize",
     "fit_factor", "fit_rows", "for_many_tries", "goldfeld_quandt", "harvey_collier",
     "held_out_resid", "het_breuschpagan", "het_white", "is_absorbing", "is_dask", "jarque_bera",
     "lengths", "lowess", "merged", "metrics", "natural_spline_basis", "newey_west", "ols",

@@ -78,7 +78,7 @@ class Coded(Lazy):
         return Coded(len(rows), [_rows_of(piece, key) for piece in self.pieces], self.absorbed)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
-        check_cells(*self.shape)
+        check_size(*self.shape)
         built = np.empty(self.shape[::-1])
         for piece, own in self.placed():
             if isinstance(piece, Dummies):
@@ -172,7 +172,7 @@ def blanked(X: Matrix, rows: np.ndarray) -> Matrix:
     return X * np.where(rows, np.nan, 1.0)[:, None] if rows.any() else X
 
 
-def check_cells(rows: int, columns: int) -> None:
+def check_size(rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS:
         raise ValueError(
             f"that needs a matrix of {rows:,} x {columns:,}; the limit is {MAX_CELLS:,} cells"

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from linalg.coded import Coded, Matrix, blanked, check_cells
+from linalg.coded import Coded, Matrix, blanked, check_size
 from linalg.compiled import Floats, Ints
 from linalg.factor import Factor, factor_rows, unit_scales
 from linalg.iterative import inverse_form, largest_eigenvalue
@@ -34,6 +34,10 @@ class FTest(NamedTuple):
     pvalue: float
     df_num: int
     df_denom: float
+
+    @property
+    def statistic(self) -> float:
+        return self.fvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ class Estimates:
         return t_interval(self.params, self.bse, self.df_inference, alpha)
 
     def cov_params(self) -> Floats:
-        check_cells(len(self.params), len(self.params))
+        check_size(len(self.params), len(self.params))
         picks = np.asarray(self.whitened_parameters)
         spread, subtracted = self.spread(picks), self._subtracted(picks)
         return spread @ spread.T - subtracted @ subtracted.T

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg.coded import Coded, Dummies, Lazy, Piece, check_cells
+from linalg.coded import Coded, Dummies, Lazy, Piece, check_size
 from linalg.compensated import two_sum
 from linalg.compiled import EPSILON, Floats, parallel_map, row_kernel
 from linalg.estimates import lengths
@@ -122,7 +122,7 @@ class _Within(Lazy):
 
 
 def _groups(rows: Rows, places: np.ndarray, count: int, shift: Floats) -> Groups:
-    check_cells(count, rows.columns)
+    check_size(count, rows.columns)
     ones, totals = np.broadcast_to(1.0, rows.count), np.empty((rows.columns + 1, count))
     weights = ones if rows.weights is None else _floats(rows.weights)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from linalg.coded import Coded, Matrix, check_cells
+from linalg.coded import Coded, Matrix, check_size
 from linalg.compiled import Floats, Ints
 from linalg.estimates import lengths
 from linalg.fit import Fit
@@ -79,7 +79,7 @@ class Influence:
 
     def dfbetas_of(self, places: Ints) -> Floats:
         """For some of the parameters."""
-        check_cells(len(self.leverage), len(places))
+        check_size(len(self.leverage), len(places))
         picks = np.asarray(self.fit.whitened_parameters[places])
         picks = picks / lengths(picks)[:, None]
         sizes = self.studentized_external / np.sqrt(self._room)

@@ -57,13 +57,13 @@ class ResidualSums(NamedTuple):
         return JarqueBera(statistic, float(special.chdtrc(2, statistic)), skew, kurtosis)
 
 
-def durbin_watson(resid: ArrayLike) -> float:
+def durbin_watson(resids: ArrayLike) -> float:
     """About 2 if neighbouring rows are independent, and less if they are alike."""
-    return ResidualSums.of(scaled_residuals(resid)).durbin_watson
+    return ResidualSums.of(scaled_residuals(resids)).durbin_watson
 
 
-def jarque_bera(resid: ArrayLike) -> JarqueBera:
-    values = scaled_residuals(resid)
+def jarque_bera(resids: ArrayLike) -> JarqueBera:
+    values = scaled_residuals(resids)
     return ResidualSums.of(values - values.mean()).jarque_bera
 
 

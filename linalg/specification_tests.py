@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from linalg.coded import beside, check_cells
+from linalg.coded import beside, check_size
 from linalg.compiled import Floats, Ints
 from linalg.estimates import FTest, f_tail
 from linalg.factor import unit_scales
@@ -131,7 +131,7 @@ def _tested_rows(fit: Fit, order: ArrayLike | None = None) -> Ints:
 def _new_columns(fit: Fit, count: int) -> Floats:
     if count > _MAX_ADDED:
         raise ValueError(f"the test would add {count:,} columns, and the limit is {_MAX_ADDED:,}")
-    check_cells(len(fit.resid), count)
+    check_size(len(fit.resid), count)
     return np.zeros((len(fit.resid), count), order="F")
 
 

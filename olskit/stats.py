@@ -10,7 +10,7 @@ import linalg
 from linalg import durbin_watson, het_breuschpagan, het_white, jarque_bera
 from olskit.messages import listing
 from olskit.models import OLSInfluence, Results, anova_lm, variance_inflation_factor
-from olskit.unsupported import refuse_name
+from olskit.unsupported import explains_options, refuse_name
 
 __all__ = [
     "OLSInfluence", "acorr_breusch_godfrey", "acorr_ljungbox", "anova_lm", "durbin_watson",
@@ -112,6 +112,7 @@ def linear_harvey_collier(
     return linalg.harvey_collier(_fit_of(res), _order(res, order_by), skip or 0)
 
 
+@explains_options
 def linear_rainbow(
     res: Results, frac: float = 0.5, order_by: Any = None, use_distance: bool = False
 ) -> linalg.Verdict:

@@ -19,7 +19,22 @@ _ADVICE = {
     "use select or discover, or scikit-learn's Lasso and Ridge": "fit_regularized",
     "use load_boston or read_table": "datasets",
     "use save and olskit.load": "load_pickle remove_data",
-    "import the name from olskit itself": "api tools regression diagnostic stattools",
+    "its names are in olskit, olskit.stats and olskit.graphics": (
+        "api tools regression diagnostic stattools outliers_influence regressionplots gofplots"
+    ),
+    "import it from olskit.stats": (
+        "omni_normtest acorr_ljungbox linear_harvey_collier linear_rainbow linear_reset"
+    ),
+    "import it from olskit.graphics": (
+        "influence_plot plot_ccpr plot_ccpr_grid plot_fit plot_leverage_resid2 plot_partregress "
+        "plot_partregress_grid"
+    ),
+    "import it from olskit.nonparametric": "lowess",
+    "take the square root of mean_squared_error": "root_mean_squared_error squared=",
+    "use evaluate, or cross_validate with weights": "sample_weight= multioutput=",
+    "split each stratum by itself": "stratify=",
+    "use dfbetas, dffits or cooks_distance": "cov_ratio dfbeta params_not_obsi",
+    "use ess + ssr, which is uncentred if there is no constant": "uncentered_tss",
     "use summary(), or compare() for several models": "summary2 summary_col iolib",
     "use qqplot": "ProbPlot qqline qqplot_2samples",
     "use f_test or t_test": "wald_test t_test_pairwise el_test",
@@ -34,7 +49,7 @@ _ADVICE = {
     ),
     "pass cov_type to fit": "robust= scale=",
     "use model.plot.diagnostics()": "plot_influence plot_index plot_regress_exog",
-    "use summary_frame()": "cov_ratio dfbeta params_not_obsi var_pred var_pred_mean se",
+    "use summary_frame()": "var_pred var_pred_mean se",
     "use jarque_bera or omni_normtest": "lilliefors normal_ad",
     "use het_white or het_breuschpagan": "het_arch spec_white",
     "use lowess, or bs() or cr() in a formula": "KernelReg GLMGam",
@@ -51,7 +66,7 @@ _MANUAL = "docs/statsmodels.md lists what olskit has of statsmodels"
 
 def _advice(key: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(key, [n for n in known if not n.startswith("_")], 1, 0.8)
-    return ADVICE.get(key) or (f"did you mean {nearest[0]}?" if nearest else _MANUAL)
+    return ADVICE.get(key) or _MANUAL + "".join(f"; the nearest name is {n}" for n in nearest)
 
 
 def refuse_name(module: str, name: str) -> NoReturn:

@@ -3,17 +3,17 @@
 import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
-from itertools import combinations, product
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linalg import Coded, Dummies, Matrix, blanked
-from linalg import check_cells as check_size
+from linalg import Coded, Dummies, Matrix, blanked, check_size
 from olskit.formula.expressions import BASES
 from olskit.formula.kinds import as_dates, check_cells, column_of
 from olskit.formula.levels import Levels, learn_and_code
+from olskit.formula.planning import Block, Part, plan_blocks
 from olskit.formula.terms import Factor, Formula, Term
 from olskit.formula.values import (
     Columns,
@@ -29,21 +29,6 @@ from olskit.messages import Note, counted
 MAX_COLUMNS = 100_000  # beyond those of an absorbed factor, and one for each input
 MANY_LEVELS = 60  # a factor with more is big
 _MOST_BUILT = 2**26  # cells
-
-
-class Part(NamedTuple):
-    """One factor's share of a block of columns."""
-
-    factor: Factor
-    full: bool  # a column for every level, where no other term supplies the baseline
-
-    @property
-    def skipped(self) -> int:
-        """How many of a numeric factor's first columns are left to other terms."""
-        return int(self.factor.expression.sums_to_one and not self.full)
-
-
-Block = tuple[Part, ...]  # its columns are all products of one column from each part
 
 
 def learn_encoder(
@@ -82,7 +67,7 @@ class Encoder:
     ) -> None:
         self.formula, self.kinds, self.learned = formula, kinds, learned
         self.levels, self.widths = levels, widths
-        self.blocks = _plan(formula, self.levels)
+        self.blocks = plan_blocks(formula, self.levels)
         self.big = [
             term
             for term in formula.terms
@@ -100,7 +85,7 @@ class Encoder:
     def restricted(self, terms: Sequence[Term]) -> "Encoder":
         """For the formula that has just these terms, with the same levels and transforms."""
         formula = self.formula.with_terms(terms)
-        return self._recoded(formula, _plan(formula, self.levels))
+        return self._recoded(formula, plan_blocks(formula, self.levels))
 
     def standalone(self, hierarchy: bool) -> "Encoder":
         """Each term coded to be whole in any subset: alone, or else beside its margins.
@@ -111,7 +96,7 @@ class Encoder:
         for term in formula.terms:
             has_margins = hierarchy and len(term.factors) > 1
             company = (*filter(term.contains, formula.terms if has_margins else ()), term)
-            blocks[term] = _plan(formula._replace(terms=company), self.levels)[term]
+            blocks[term] = plan_blocks(formula._replace(terms=company), self.levels)[term]
         return self._recoded(formula, {term: blocks[term] for term in self.blocks})
 
     def _recoded(self, formula: Formula, blocks: dict[Term, list[Block]]) -> "Encoder":
@@ -279,9 +264,8 @@ class Encoder:
         widths = {t: sum(map(self._block_width, blocks)) for t, blocks in self.blocks.items()}
         present = [term for term in self.big if term in widths]
         self.absorbed = max(present, key=widths.__getitem__, default=None)
-        if (
-            count := sum(w for term, w in widths.items() if term != self.absorbed)
-        ) > MAX_COLUMNS + len(self.kinds):
+        count = sum(width for term, width in widths.items() if term != self.absorbed)
+        if count > MAX_COLUMNS + len(self.kinds):
             raise ValueError(f"the formula makes {count:,} columns; the limit is {MAX_COLUMNS:,}")
         self.names: list[str] = []
         self.columns: dict[Term, range] = {}
@@ -306,52 +290,3 @@ def _no_prediction(rows: np.ndarray, cause: str) -> Note:
 def _choices(options: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
     """Every way to pick one from each, with the first varying fastest."""
     return [choice[::-1] for choice in product(*options[::-1])]
-
-
-def _plan(formula: Formula, categorical: Collection[Factor]) -> dict[Term, list[Block]]:
-    """Give each term just the columns that the terms before it do not span.
-
-    Terms with the same numeric factors form a family, and only relatives overlap. A term spans
-    one block of contrasts for each subset of its categorical factors. A spline whose columns sum
-    to one is coded as those are, but keeps the place that a number has.
-    """
-    order = [term for terms in _families(formula.terms, categorical).values() for term in terms]
-    splines = [factor for factor in formula.factors if factor.expression.sums_to_one]
-    plan: dict[Term, list[Block]] = {term: [] for term in order}
-    for numeric, terms in _families(order, {*categorical, *splines}).items():
-        spanned: set[frozenset[Factor]] = {numeric} if formula.intercept and not numeric else set()
-        for term in terms:
-            own = [factor for factor in term.factors if factor not in numeric]
-            subsets = [s for size in range(len(own) + 1) for s in combinations(own, size)]
-            fresh = [dict.fromkeys(s, False) for s in subsets if frozenset(s) not in spanned]
-            spanned.update(map(frozenset, subsets))
-            while _absorb(fresh):
-                pass
-            plan[term] = [
-                tuple(
-                    Part(f, block.get(f, False)) for f in term.factors if f in numeric or f in block
-                )
-                for block in fresh
-            ]
-    return plan
-
-
-def _families(
-    terms: Sequence[Term], categorical: Collection[Factor]
-) -> dict[frozenset[Factor], list[Term]]:
-    """The terms that have each set of numeric factors, lowest order first."""
-    families: dict[frozenset[Factor], list[Term]] = {frozenset(): []}
-    for term in terms:
-        numeric = frozenset(f for f in term.factors if f not in categorical)
-        families.setdefault(numeric, []).append(term)
-    return {key: sorted(own, key=lambda term: len(term.factors)) for key, own in families.items()}
-
-
-def _absorb(blocks: list[dict[Factor, bool]]) -> bool:
-    """A block, and its product with one more factor's contrasts, make that factor in full."""
-    for short, long in combinations(blocks, 2):
-        if len(long) == len(short) + 1 and short.items() <= long.items():
-            long.update(dict.fromkeys(long.keys() - short.keys(), True))
-            blocks.remove(short)
-            return True
-    return False

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from olskit.models import Design, per_row, row_taker, to_pandas
+from olskit.unsupported import explains_options
 
 
 class Fold(NamedTuple):
@@ -18,6 +19,7 @@ class Fold(NamedTuple):
         return np.delete(np.arange(count), self.test) if self.train is None else self.train
 
 
+@explains_options
 def train_test_split(
     *arrays: Any,
     test_size: float | None = None,

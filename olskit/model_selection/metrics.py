@@ -7,16 +7,20 @@ import numpy as np
 from linalg import metrics
 from olskit.messages import Note, show
 from olskit.models import to_pandas
+from olskit.unsupported import explains_options
 
 
+@explains_options
 def mean_squared_error(y_true: Any, y_pred: Any) -> float:
     return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mse"]
 
 
+@explains_options
 def mean_absolute_error(y_true: Any, y_pred: Any) -> float:
     return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mae"]
 
 
+@explains_options
 def mean_absolute_percentage_error(y_true: Any, y_pred: Any) -> float:
     """A fraction: 0.1 is 10%."""
     error = metrics.relative_error(y_true := to_pandas(y_true), to_pandas(y_pred))
@@ -25,5 +29,6 @@ def mean_absolute_percentage_error(y_true: Any, y_pred: Any) -> float:
     return error
 
 
+@explains_options
 def r2_score(y_true: Any, y_pred: Any) -> float:
     return metrics.rsquared(to_pandas(y_true), to_pandas(y_pred))

@@ -9,11 +9,12 @@ from olskit.models.csv_text import as_csv, cell_texts, csv_cells
 from olskit.models.design import Design, read_formula
 from olskit.models.diagnostics import OLSInfluence, variance_inflation_factor
 from olskit.models.document import Policy
-from olskit.models.fitted import BASELINE, FittedModel, error_table
+from olskit.models.fitted import FittedModel
 from olskit.models.inputs import Input, as_numbers, finite_numbers
 from olskit.models.log_response import LogScale, log_scale
 from olskit.models.model import OLS, WLS, add_constant, ols, wls
 from olskit.models.opening import notes_on, open_data
+from olskit.models.predictor import BASELINE, error_table
 from olskit.models.results import Results, fit_design
 from olskit.models.saving import load
 from olskit.models.selective import SelectiveTests

@@ -64,7 +64,9 @@ def _coding_notes(model: Solved) -> list[Note]:
     )
     names = dict.fromkeys(f.name for f in crossed if f in levels and levels[f].baseline is not None)
     text = f"type 3 tests what interacts with {listing(names)} at the baseline level alone"
-    return [Note(text, "for the average effect, write C(name, Sum) or use typ=2")] * bool(names)
+    notes = [Note(text, "for the average effect, write C(name, Sum) or use typ=2")] * bool(names)
+    text = "with aliased coefficients, as from empty cells, type 3 can test only part of some terms"
+    return notes + [Note(text, "use typ=2")] * (model.fit.rank < len(model.names))
 
 
 def _sequential(model: Solved) -> dict[Term, _Squares]:

@@ -30,13 +30,22 @@ class Comparison(Table):
     _headings: list[str]
     _folded: list[str]  # coefficients that are not printed
 
+    @property
+    def _is_as_made(self) -> bool:
+        """Once its rows are sorted or dropped in place, it is only a table of statistics."""
+        return self.index.equals(self.params.columns)
+
     def as_csv(self) -> str:
+        if not self._is_as_made:
+            return super().as_csv()
         errors = self.bse.rename(index="{} std err".format)
         order = np.arange(2 * len(errors)).reshape(2, -1).T.ravel()
         rows = pd.concat([self.params, errors]).iloc[order], pd.DataFrame(self).T
         return as_csv(pd.concat(rows).rename_axis(""))
 
     def _shown(self) -> pd.DataFrame:
+        if not self._is_as_made:
+            return super()._shown()
         params, bse = (frame.drop(index=self._folded) for frame in (self.params, self.bse))
         labels, rows = [], []
         for name, values, errors in zip(

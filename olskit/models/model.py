@@ -75,6 +75,9 @@ class Model(Arrays):
         method: str = "qr",
     ) -> Results:
         """`cov_type` may be "HC0" to "HC3", "cluster" with `cov_kwds={"groups": ...}`, or "HAC"."""
+        sandwich_type(cov_type, (groups := (cov_kwds or {}).get("groups")) is not None)
+        if self._as_arrays and isinstance(groups, pd.Series | pd.DataFrame):  # no labels to match
+            cov_kwds = {**(cov_kwds or {}), "groups": groups.to_numpy()}
         design, dependence = clustered(self.design, self._frame, self._weights, cov_kwds)
         model, method = (
             self if design is self.design else self._on(design),
@@ -133,6 +136,10 @@ class OLS(Model):
 
     @explains_options
     def __init__(self, endog: Any, exog: Any, weights: Any = None, missing: str = "drop") -> None:
+        if isinstance(weights, str) and weights in ("drop", "raise", "none"):
+            weights, missing = None, weights  # which is third in statsmodels' OLS
+        elif isinstance(weights, int | float):
+            weights = np.full(len(endog), weights)
         given = exog, endog, weights
         labelled = [v.index for v in given if isinstance(v, pd.DataFrame | pd.Series)]
         exog, endog = to_pandas(exog), to_pandas(endog)

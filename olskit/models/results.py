@@ -14,9 +14,9 @@ from olskit.models.covariance import Dependence, sandwich_type, with_errors
 from olskit.models.design import Design
 from olskit.models.diagnostics import Influence
 from olskit.models.document import Facts
-from olskit.models.fitted import NewRows
 from olskit.models.habits import Arrays, Habits
 from olskit.models.inputs import Input, describe_inputs
+from olskit.models.predictor import NewRows
 from olskit.models.solved import check_width, described
 
 if TYPE_CHECKING:

@@ -47,7 +47,7 @@ class Folded(NamedTuple):
 
 
 class Summary(ExplainsNames):
-    """`tables` holds the fit's statistics and then all the coefficients, as in statsmodels."""
+    """`tables` holds the statistics, all the coefficients, and the residuals' tests."""
 
     def __init__(
         self,
@@ -67,7 +67,8 @@ class Summary(ExplainsNames):
             label + uncentred * name.startswith("rsquared"): statistics[name]
             for name, label in _LABELS.items()
         }
-        self.tables = [Table({"value": pd.Series(self.statistics)}), self.coefficients]
+        values = pd.Series(self.statistics)
+        self.tables = [Table({"value": values}), coefficients, Table({"value": values.iloc[-2:]})]
 
     def as_text(self) -> str:
         grid = self._grid()
@@ -101,8 +102,8 @@ class Summary(ExplainsNames):
         return "\n\n".join([latex(self.title), *tables, *map(latex, self.notes)])
 
     def as_csv(self) -> str:
-        """Both tables, with a blank line between them."""
-        return "\n".join(table.as_csv() for table in self.tables)
+        """The statistics and the coefficients, with a blank line between them."""
+        return "\n".join(table.as_csv() for table in self.tables[:2])
 
     def _grid(self) -> list[list[tuple[str, str]]]:
         pairs = [(name, figure(value)) for name, value in self.statistics.items()]

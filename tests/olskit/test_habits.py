@@ -173,6 +173,16 @@ def test_models_side_by_side(tracts):
     assert sheet.loc[f"'{name} std err", "two"] == pytest.approx(expected.bse["rm"])
     assert "&lt;b&gt;$5 &amp;" in found.as_html()
     assert r"=\textless{}b\textgreater{}\$5 \& 10\%\_\textbackslash{}x &" in found.as_latex()
+    found.sort_values("aic", inplace=True)
+    assert str(found).splitlines()[1].split()[:3] == ["two", "506", "2"]
+
+
+def test_arrays_take_groups_by_position_and_arguments_in_order(tracts):
+    table = tracts[::-2]
+    y, X = table.medv.to_numpy(), sm.add_constant(table.rm.to_numpy())
+    errors = {"cov_type": "cluster", "cov_kwds": {"groups": table.rad}}
+    assert_alike(*(api.OLS(y, X, "drop").fit(**errors).bse for api in (olskit, sm)))
+    assert_allclose(*(api.WLS(y, X, weights=2.0).fit().scale for api in (olskit, sm)))
 
 
 @pytest.mark.parametrize(
@@ -183,15 +193,21 @@ def test_models_side_by_side(tracts):
         ("olskit.stats.lilliefors", AttributeError, "has no lilliefors: use jarque_bera"),
         ("olskit.never_heard_of", AttributeError, "docs/statsmodels.md"),
         ("model.summary2()", AttributeError, r"has no summary2: use summary\(\)"),
-        ("model.rsquare", AttributeError, "did you mean rsquared"),
+        ("model.rsquare", AttributeError, "the nearest name is rsquared"),
         ("model.model.fit_regularized()", AttributeError, "use select"),
-        ("model.get_influence().cov_ratio", AttributeError, "use summary_frame"),
+        ("model.get_influence().cov_ratio", AttributeError, "use dfbetas"),
         ("model.without_rows().resid", AttributeError, "a saved model does not hold"),
         ("olskit.OLS([1, 2], [1, 3], hasconst=True)", ValueError, "OLS has no option 'hasconst'"),
         ("olskit.anova_lm(model, robust='hc3')", ValueError, "'robust'; pass cov_type to fit"),
         ("model.model.fit('HAC', {'kernel': 'uniform'})", ValueError, "always Bartlett's"),
-        ("model.model.fit('hac-panel')", ValueError, "one of nonrobust, HC0"),
+        (
+            "model.model.fit('hac-panel', {'maxlags': 1, 'groups': 'rad'})",
+            ValueError,
+            "one of nonrobust, HC0",
+        ),
         ("model.model.fit('HC1', {'maxlags': 2})", ValueError, "maxlags goes with"),
+        ("olskit.lowess", AttributeError, "import it from olskit.nonparametric"),
+        ("olskit.train_test_split([1, 2], stratify=[0, 1])", ValueError, "each stratum"),
         ("model.outlier_test('holm')", ValueError, "no method 'holm': use 'bonf'"),
     ],
 )
