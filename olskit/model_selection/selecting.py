@@ -60,6 +60,7 @@ def select(
         design, clusters = clustered(Design(parsed, data, weights), data, weights, cov_kwds)
     else:
         design, kind = StreamedDesign(parsed, data, weights, groups_in(cov_kwds)), StreamedSelection
+        show(data.notes)
     rows, notes = design.nobs, notes_on(parsed, read, weights)
     check_count("min_size", min_size, 0)
     if max_size is not None:

@@ -122,7 +122,7 @@ class StreamedModel(NamedTuple):
         if self.missing != "drop" and (gaps := design.losses.labels):
             raise ValueError(f"a value is missing at row {gaps[0]}")
         results = fit_streamed(design, cov_type, use_t, method)
-        show(results.notes)
+        show([*self.source.notes, *results.notes])
         return results
 
 

@@ -38,7 +38,7 @@ class Block(NamedTuple):
 class StreamedDesign:
     """What `Design` learns, from a pass over the blocks and any more that transforms need.
 
-    `weights` and `clusters` name columns.
+    `weights` and `clusters` name columns. The source's own notes are not among `notes`.
     """
 
     notes: list[Note]
@@ -65,7 +65,7 @@ class StreamedDesign:
             self._check_rows(found["losses"].used)
             lessons.absorb(found["lessons"], sample, self._tally, whole)
         self.encoder = lessons.encoder(sample)
-        self.notes = source.notes + self.notes + many_levels(self.encoder, self.nobs)
+        self.notes += many_levels(self.encoder, self.nobs)
         self._clusters = None if clusters is None else Numbering(survey["clusters"].values)
         self.cluster_count = 0 if self._clusters is None else len(self._clusters.values)
         survey.pop("clusters", None)
