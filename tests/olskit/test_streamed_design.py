@@ -122,7 +122,11 @@ def table(rng):
         ("y ~ 1", 1),
         ("y ~ log(x) + z * g + C(k, Sum) + flag + kind + money + day", 1),
         ("y ~ pool(gappy) + pool(g, 5) + fill(z, 50) + missing(z) + C(month(day)) + I(x > 1)", 1),
-        ("y ~ C(shift) + pool(loose) + fill(gappy, 'none') + C(k) + k:x", 1),
+        # Before pandas 3, a block of nothing but gaps does not show that its column is text.
+        (
+            "y ~ C(shift) + pool(loose) + fill(gappy, 'none') + C(k) + k:x",
+            1 + (pd.__version__ < "3"),
+        ),
         ("y ~ missing(loose) + x", 2),
         ("y ~ month(typed) + typed", 2),
         ("scale(y) ~ center(x) + standardize(z, ddof=1) + poly(z, 4) + bs(x, df=6)", 1),

@@ -199,7 +199,7 @@ def _twins(y: np.ndarray, columns: Iterable[pd.Series]) -> np.ndarray:
     for column in columns:
         if codes[-1] == len(codes) - 1:  # every row is told apart
             break
-        codes = pd.factorize(codes * (len(codes) + 1) + pd.factorize(column.array)[0] + 1)[0]
+        codes = pd.factorize(codes * (len(codes) + 1) + pd.factorize(column)[0] + 1)[0]
     return codes
 
 
