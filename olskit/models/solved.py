@@ -8,7 +8,7 @@ import pandas as pd
 
 import linalg
 from olskit.formula import Encoder, Term
-from olskit.messages import Note, listing
+from olskit.messages import Note, counted, listing
 from olskit.models.fitted import FittedModel
 from olskit.models.selective import SelectiveTests
 
@@ -110,8 +110,9 @@ def described(
         )
     if encoder.absorbed and isinstance(fit, linalg.AbsorbedEstimates) and fit.cancelled:
         text = (
-            f"the clusters hold whole levels of {encoder.absorbed.name}, so the standard errors of "
-            "its coefficients, the intercept and predicted means are too small; the others hold"
+            f"for {counted(fit.cancelled, 'level')} of {encoder.absorbed.name}, one cluster holds "
+            "all the rows: errors are too small for such a level's coefficient and predicted "
+            "means, and for the intercept if it is the baseline"
         )
         notes.append(Note(text))
     if not use_t:

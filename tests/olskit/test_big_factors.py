@@ -150,7 +150,7 @@ def test_what_robust_errors_cannot_tell(options, with_dummies):
         dense = with_dummies(lambda formula=formula: olskit.ols(formula, table).fit(*options))
         close(ours.bse, dense.bse, 1e-6)
         assert np.isnan([ours.fvalue, dense.fvalue, ours.test_term("town").fvalue]).all()
-        assert ("clusters hold whole levels" in str(ours.summary())) == (options[0] == "cluster")
+        assert ("one cluster holds" in str(ours.notes)) == (options[0] == "cluster")
 
 
 @pytest.mark.parametrize("folds", [5, "loo"])
