@@ -50,7 +50,7 @@ class AbsorbedEstimates(Estimates):
         dummies, count = self.absorbed.dummies, len(self.params)
         first = dummies.start + self.intercept
         levels = -self._level_rows[:-1] @ self.whitening
-        others = np.vstack([self.whitened_intercept, self.whitening[1:]])[1 - self.intercept :]
+        others = np.asarray(super().picks)
         codes = np.full(count, -1)
         codes[first : first + len(dummies)] = np.arange(len(dummies))
         own = Dummies(codes, len(dummies), self.unit_errors[codes])
@@ -77,7 +77,7 @@ class AbsorbedEstimates(Estimates):
 
     def count_of(self, claims: Claims) -> int:
         if not isinstance(claims, WideClaims):
-            return len(claims.misses)
+            return super().count_of(claims)
         rank = self.whitening.shape[1] + np.count_nonzero(self.absorbed.masses)
         return int(rank - len(claims.whitened))
 

@@ -91,10 +91,10 @@ class AbsorbedFit(AbsorbedEstimates, Fit):
         made_of: dict[int, list[int]] = {j: [] for j in dummies[~is_seen].tolist()}
         if self.intercept and not self._has_baseline:
             made_of[0] = dummies[is_seen].tolist()
+        means = np.vstack([self.centre * self.intercept, self.absorbed.offsets])
         for (j, parts), relation in zip(
             self.inner.aliased.items(), self.inner.dependencies, strict=True
         ):
-            means = np.vstack([self.centre * self.intercept, self.absorbed.offsets])
             rounding = (1e-9 * np.abs(means) + 100 * self.noise[1:]) @ np.abs(relation[1:])
             takes_part = (np.abs(means @ relation[1:]) > rounding) & np.r_[True, is_seen]
             made_of[int(others[j])] = sorted(

@@ -19,7 +19,8 @@ def inverse_form(
     Where the preconditioned A is the identity but for a few directions, each costs a step or two.
     """
     solution, rest = np.zeros(len(vector)), vector.copy()
-    direction, size = precondition(rest), vector @ precondition(rest)
+    direction = precondition(rest)
+    size = vector @ direction
     for _ in range(_MOST_STEPS):
         if not rest @ rest > 1e-22 * (vector @ vector):
             break

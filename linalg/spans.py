@@ -22,7 +22,8 @@ class Span(NamedTuple):
 
     def beside(self, other: "Span") -> "Span":
         coordinates = np.column_stack([self.coordinates, other.coordinates])
-        return Span(coordinates, np.r_[self.noise, other.noise], self[2] or other[2])
+        has_dummies = self.has_dummies or other.has_dummies
+        return Span(coordinates, np.r_[self.noise, other.noise], has_dummies)
 
     def first(self, count: int) -> "Span":
         """In the first few coordinates alone."""

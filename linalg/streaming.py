@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from linalg.compiled import one_thread
 from linalg.factor import Factor, factor_rows
 from linalg.rows import Rows
-
-Result = TypeVar("Result")
+from linalg.sweeps import Merge, Result, merged
 
 
 def factor_blocks(blocks: Iterable[Sequence[Any]], intercept: bool) -> Factor:
@@ -55,7 +54,7 @@ def is_dask(array: Any) -> bool:
 
 def reduce_dask(
     function: Callable[..., Result],
-    merge: Callable[[Result, Result], Result],
+    merge: Merge[Result],
     pieces: Iterable[Sequence[Any]],
 ) -> Result:
     """`function(*piece)` where each piece lives, and the results merged in order, in a tree.
@@ -68,13 +67,10 @@ def reduce_dask(
     # As nodes of the graph, they and all that they hold reach each worker once.
     function, merge = (delayed(f, pure=False, traverse=False) for f in (function, merge))
     task = delayed(_task, pure=False)
-    level = [task(function, *piece) for piece in pieces]
-    while len(level) > 1:
-        merged = map(partial(task, merge), level[::2], level[1::2])
-        level = [*merged, *level[len(level) // 2 * 2 :]]
+    tree = merged(partial(task, merge), (task(function, *piece) for piece in pieces))
     # For workers in this process, whose BLAS has one limit. Dask sets it in those that it starts.
     with threadpool_limits(1, "blas"):
-        result = level[0].compute()
+        result = tree.compute()
     if isinstance(result, ValueError):
         raise result
     return result

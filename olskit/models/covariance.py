@@ -33,11 +33,7 @@ def sandwich_type(cov_type: str, has_clusters: bool) -> str | None:
 
 def groups_in(cov_kwds: Mapping[str, Any] | None) -> Any:
     """For callers that take one set of clusters, and no lags."""
-    options = dict(cov_kwds or {})
-    groups = options.pop("groups", None)
-    for name in options:
-        refuse_option(name, "cov_kwds", ["groups"])
-    if len(_ways(groups)) > 1:
+    if len(_ways(groups := _only_groups(cov_kwds or {}))) > 1:
         raise ValueError("two sets of clusters need ols or select, on a table in memory")
     return groups
 
@@ -49,9 +45,9 @@ def clustered(
     options = dict(cov_kwds or {})
     if "groups" not in options and options:
         return design, _lags(options)
-    if (groups := options.pop("groups", None)) is None or groups_in(options):
+    if options.get("groups") is None:
         return design, None
-    ways = [_for_every_row(way, design, data) for way in _ways(groups)]
+    ways = [_for_every_row(way, design, data) for way in _ways(_only_groups(options))]
     if len(ways) > 2:
         raise ValueError(f"errors can be clustered in one or two ways, not {len(ways)}")
     if any(way.iloc[design.positions].hasnans for way in ways):
@@ -72,6 +68,13 @@ def with_errors(fit: linalg.Fit, cov_type: str, dependence: Dependence) -> linal
     if dependence is not None and dependence.ndim == 2:
         return linalg.two_way(fit, *dependence.T)
     return linalg.robust(fit, name, dependence) if name else linalg.Robust(fit, [])
+
+
+def _only_groups(options: Mapping[str, Any]) -> Any:
+    for name in options:
+        if name != "groups":
+            refuse_option(name, "cov_kwds", ["groups"])
+    return options.get("groups")
 
 
 def _lags(options: dict[str, Any]) -> Lags:

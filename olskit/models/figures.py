@@ -59,7 +59,7 @@ class ModelPlots:
     def coefficients(self, alpha: float = 0.05, standardised: bool = False, ax: Any = None) -> Any:
         """Slopes with their intervals: per unit of each column, or per standard deviation."""
         model, first = self.model, int(self.design.intercept)
-        shown = np.array(self.listed[first:], int)
+        shown = model.printed[first:]
         units = np.ones(len(shown))
         if standardised:
             units = np.asarray(self.design.X[:, shown - first]).std(axis=0, ddof=1)
@@ -85,11 +85,6 @@ class ModelPlots:
             *linalg.partial_residual(fit, place), line=(0, fit.params[place]), trend=True, ax=ax,
             xlabel=str(self.model.names[place]), ylabel=f"Partial residual of {self.response}",
         )  # fmt: skip
-
-    @property
-    def listed(self) -> list[int]:
-        """The places of the coefficients, but for the levels of big factors."""
-        return self.model.printed.tolist()
 
     def place_of(self, name: Any) -> int:
         """Of a coefficient, from its name, its position, or a term that has no other."""
