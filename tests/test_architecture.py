@@ -72,6 +72,10 @@ def inside(name, package):
     return f"{name}.".startswith(f"{package}.")
 
 
+def has_kernels(module):
+    return not inside(module, "olskit") or module == "olskit.reading.columns.plain"
+
+
 def importers(package):
     return {module for module, name in IMPORTS if inside(name, package)}
 
@@ -132,7 +136,7 @@ def test_a_package_is_reached_only_through_its_exports(package):
         (module, name)
         for module, name in outsiders
         if re.split(r"\W", name.removeprefix(f"{package}."))[0] not in exports
-        and not (package == "linalg" and inside(name, "linalg.compiled") and "olskit" not in module)
+        and not (package == "linalg" and inside(name, "linalg.compiled") and has_kernels(module))
     ]
 
 

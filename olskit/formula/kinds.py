@@ -137,9 +137,9 @@ def as_dates(column: pd.Series, is_local: bool = False) -> pd.Series:
     texts = [
         str(getattr(value, "start_time", value)).strip().removesuffix(".0") for value in distinct
     ]
-    values, doubts = parse_dates(texts)
-    if doubts.notna().any():
-        cause = f"{texts[doubts.notna().argmax()]!r}, {doubts.dropna().iloc[0]}"
+    values, doubtful, doubt, _ = parse_dates(texts)
+    if doubt:
+        cause = f"{texts[doubtful[0]]!r}, {doubt}"
         raise ValueError(f"{column.name} has {cause}: use pd.to_datetime with dayfirst= or format=")
     values = values + utc_offsets(texts) if is_local else values
     return _in_rows(column, "dates", codes, texts, values)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -199,11 +200,12 @@ class TextTable:
 
     def _splits(self, pieces: Iterator[Piece] | None = None) -> Iterator[_Split]:
         records = whole_records(pieces or within(self.pieces(), self.options.ranges), self.layout)
+        yield from map(self._split, islice(records, 1))  # a sample may need no more
         waiting: deque[Future[_Split]] = deque()
         with ThreadPoolExecutor(_AHEAD) as pool:
-            for count, piece in enumerate(records):
+            for piece in records:
                 waiting.append(pool.submit(self._split, piece))
-                if len(waiting) > _AHEAD or not count:  # a sample may need only the first
+                if len(waiting) > _AHEAD:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

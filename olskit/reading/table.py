@@ -18,6 +18,7 @@ from olskit.reading.formats.declared import Declared, declared_table
 from olskit.reading.options import Options
 from olskit.reading.source import is_parquet, read_in_pieces, read_whole
 from olskit.support.files import expanded
+from olskit.support.garbage import not_collecting
 from olskit.support.messages import Note, find_column, show
 
 
@@ -44,6 +45,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     return table
 
 
+@not_collecting()  # each column has a dozen objects
 def read_with_notes(path: str | os.PathLike[str], **options: Any) -> Reading:
     file = TableFile(path, whole=True, **options)
     [part] = file.parts()

@@ -1,18 +1,17 @@
 """A column's cells as they were typed."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from olskit.reading.columns.dates import Dates
-from olskit.reading.columns.scan import Scan, scan_column, scan_plain_columns
-from olskit.reading.columns.texts import Distinct, distinct
+from olskit.reading.columns.scan import Scan, scan_columns
+from olskit.reading.columns.texts import Distinct, Texts, distinct, is_among
 
 
-@dataclass
+@dataclass(slots=True)
 class Cells:
     """One column of one block or, with `counts`, the different cells of several blocks.
 
@@ -22,24 +21,33 @@ class Cells:
     name: str
     typed: pa.ChunkedArray
     lines: np.ndarray  # on which each first stands
-    missing: Collection[str]  # the markers of a missing value
+    missing: frozenset[str]  # the markers of a missing value
     counts: np.ndarray | None = None  # the rows that each stands for
 
-    def __post_init__(self) -> None:
-        self.scans: dict[tuple[str, str], Scan] = {}  # by point and unit
-        self._distinct: Distinct | None = None
-        self.times: Dates | None = None  # of the different cells, once they prove to be times
+    scans: dict[tuple[str, str], Scan] = field(default_factory=dict)  # by point and unit
+    times: Dates | None = None  # of the different cells, once they prove to be times
+    _distinct: Distinct | None = None
+    _known: tuple[np.ndarray, Texts] | None = None
 
     def scan(self, point: str = "", unit: str = "") -> Scan:
         if (point, unit) not in self.scans:
-            self.scans[point, unit] = scan_column(
-                self.typed, self.missing, point, unit, self.distinct
-            )
+            self.scans[point, unit] = scan_columns(
+                [self.typed], [self.distinct], self.missing, point, unit
+            )[0]
         return self.scans[point, unit]
 
     def distinct(self) -> Distinct:
         self._distinct = self._distinct or distinct(self.typed)
         return self._distinct
+
+    def known(self) -> tuple[np.ndarray, Texts]:
+        """The different cells that are not missing: their codes, and their texts."""
+        if not self._known:
+            codes, texts = self.distinct()
+            is_known = ~is_among(texts, self.missing)
+            is_known[codes[self.scan().marked]] = False
+            self._known = np.flatnonzero(is_known), texts.filter(is_known)
+        return self._known
 
     def count(self, codes: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
         """How many of the table's rows have each code, given the codes of these cells."""
@@ -70,9 +78,9 @@ class Cells:
         return Cells(self.name, typed, lines, self.missing, counts).condensed()
 
 
-def scan_together(columns: list[Cells]) -> list[Scan]:
-    """The scans of these columns of a block. Those of plain numbers are made in one batch."""
+def scan_together(columns: list[Cells]) -> None:
+    """Scan these columns of a block in one batch."""
     if new := [cells for cells in columns if ("", "") not in cells.scans]:
-        for j, scan in scan_plain_columns([cells.typed for cells in new], new[0].missing).items():
-            new[j].scans["", ""] = scan
-    return [cells.scan() for cells in columns]
+        typed, different = [cells.typed for cells in new], [cells.distinct for cells in new]
+        for cells, scan in zip(new, scan_columns(typed, different, new[0].missing), strict=True):
+            cells.scans["", ""] = scan

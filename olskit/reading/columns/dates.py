@@ -13,7 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from olskit.reading.columns.texts import Texts, as_texts, distinct, matches, spread_sample
+from olskit.reading.columns.texts import (
+    Texts,
+    as_texts,
+    distinct,
+    matches,
+    matches_outline,
+    spread_sample,
+)
 
 _NAMES = "january february march april may june july august september october november december"
 _NUMBERS = {name[:3]: str(number) for number, name in enumerate(_NAMES.split(), 1)}
@@ -46,18 +53,22 @@ _WITH_OFFSET = rf"[T :]\d\d?:?\d\d[\d:.]*(?: ?[apAP][mM])? ?{_OFFSET}"
 _LONGEST_OFFSET = len("+01:00 2024")
 _DOUBTS = ["whose last number may be a day or a year", "where the day or the month may come first"]
 _DURATION = r"^(-?\d{1,5} days?,? \+?)?-?\d{1,6}:[0-5]\d:[0-5]\d(\.\d+)?$"
+_DIGITS = re.compile(r"\d\d")  # as every year has
 _CLOCK = r"^([01]?\d|2[0-3]):"
 
 
 class Dates(NamedTuple):
     values: pd.Series  # in UTC; NaT for a text that is no date
-    doubts: pd.Series  # why a text may be another date, or NaN
+    doubtful: np.ndarray = np.empty(0, np.intp)  # the texts that may be other dates
+    doubt: str = ""  # why the first of them may
+    dayfirst: bool | None = None  # as it was given, or as these dates show
 
 
 def read_dates(texts: Texts | list[str], dayfirst: bool | None = None) -> Dates | None:
     """These different texts as dates; None unless most of them are."""
     probe = spread_sample(texts)
-    if 2 * sum(any(re.match(form, text) for form in _PATTERNS) for text in probe) <= len(probe):
+    dated = (text for text in probe if _DIGITS.search(text))
+    if 2 * sum(any(re.match(form, text) for form in _PATTERNS) for text in dated) <= len(probe):
         return None
     spans = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", text) for text in probe)
     if all(span and int(span[2]) == (int(span[1]) + 1) % 100 for span in spans):
@@ -65,7 +76,9 @@ def read_dates(texts: Texts | list[str], dayfirst: bool | None = None) -> Dates 
     dates = parse_dates(texts, dayfirst)
     if all(re.fullmatch(r"\d\.\d\d?\.\d\d", text) for text in probe):
         return None  # more likely versions, such as 1.2.10
-    return dates if 2 * (dates.values.notna() | dates.doubts.notna()).sum() > len(texts) else None
+    is_date = ~np.isnat(dates.values.to_numpy())
+    is_date[dates.doubtful] = True
+    return dates if 2 * np.count_nonzero(is_date) > len(texts) else None
 
 
 def parse_dates(texts: Texts | list[str], dayfirst: bool | None = None) -> Dates:
@@ -87,7 +100,9 @@ def parse_dates(texts: Texts | list[str], dayfirst: bool | None = None) -> Dates
             doubts[rows[(one.notna() & (one != two)).to_numpy()[codes]]] = 1
         stamps = [_iso_day(bool(dayfirst), *row) for row in parts.itertuples(index=False)]
         values[rows] = _parse(stamps, "mixed")[codes] + _times_of_day(fields["time"])
-    return Dates(pd.Series(values), pd.Series(pd.Categorical.from_codes(doubts, _DOUBTS)))
+    doubtful = np.flatnonzero(doubts >= 0)
+    doubt = _DOUBTS[doubts[doubtful[0]]] if len(doubtful) else ""
+    return Dates(pd.Series(values), doubtful, doubt, dayfirst)
 
 
 def _parse_iso(texts: Texts) -> np.ndarray:
@@ -131,7 +146,7 @@ def _times_of_day(texts: Texts) -> np.ndarray:
 def utc_offsets(texts: Texts | list[str]) -> pd.Series:
     """How far the clock of each of these times is ahead of UTC; 0 if it does not say."""
     texts, offsets = as_texts(texts), np.zeros(len(texts), "timedelta64[us]")
-    if (has_offset := matches(texts, _WITH_OFFSET)).any():
+    if (has_offset := matches_outline(texts, _WITH_OFFSET)).any():
         codes, ends = distinct(pc.utf8_slice_codeunits(texts.filter(has_offset), -_LONGEST_OFFSET))
         found = (re.findall(_OFFSET, end)[0] for end in ends.to_pylist())
         minutes = [
@@ -143,8 +158,8 @@ def utc_offsets(texts: Texts | list[str]) -> pd.Series:
 
 def with_offsets(values: pd.Series, texts: Texts | list[str]) -> pd.Series:
     """Times in UTC, put back on the clocks of their texts. Only objects can differ in offset."""
-    offsets = utc_offsets(texts)[values.notna()]
-    if not offsets.any():
+    offsets = utc_offsets(texts)
+    if not offsets.to_numpy().any() or not (offsets := offsets[values.notna()]).any():
         return values
     parts = [
         times.dt.tz_localize("UTC").dt.tz_convert(timezone(offset))
@@ -167,7 +182,7 @@ def parse_durations(texts: Texts | list[str]) -> Dates:
     texts = as_texts(texts)
     cells = pd.Series(pc.if_else(matches(texts, _DURATION), texts, None).to_pylist(), dtype=object)
     values = pd.to_timedelta(cells, errors="coerce").astype("timedelta64[us]")
-    return Dates(values, pd.Series(None, cells.index, object))
+    return Dates(values)
 
 
 def is_day_first(texts: Texts) -> bool | None:

@@ -6,13 +6,12 @@ from collections import Counter
 import numpy as np
 
 from olskit.reading.columns.cells import Cells
-from olskit.reading.columns.dates import is_day_first, read_dates, read_durations
+from olskit.reading.columns.dates import read_dates, read_durations
 from olskit.reading.columns.kinds import (
     Kind,
     Numbers,
     Text,
     Times,
-    known_texts,
     spelling_key,
     with_its_mark,
 )
@@ -67,9 +66,9 @@ def has_stray_words(
 
 
 def _has_strays(cells: Cells, scan: Scan) -> bool:
-    values, codes = np.unique(scan.numbers[scan.is_number], return_inverse=True)
-    if not len(values):
+    if not scan.has_numbers:
         return False
+    _, codes = np.unique(scan.numbers[scan.is_number], return_inverse=True)
     counts, words = cells.count(codes, scan.is_number), scan.word_texts.to_pylist()
     return has_stray_words(counts, _word_counts(cells, scan), words, scan.survey.is_whole)
 
@@ -105,7 +104,7 @@ def _with_its_unit(cells: Cells) -> Scan:
 def _may_be_times(cells: Cells, scan: Scan) -> bool:
     """Whether most cells are words, or else all are whole numbers, such as 20240131."""
     if scan.has_words:
-        return _number_count(cells, scan) < _word_counts(cells, scan).sum()
+        return not scan.has_numbers or _number_count(cells, scan) < _word_counts(cells, scan).sum()
     if not (scan.survey.is_whole and scan.survey.high >= _FIRST_DATE):
         return False
     is_dated = (scan.numbers >= _FIRST_DATE) & (scan.numbers <= _LAST_DATE)
@@ -113,15 +112,15 @@ def _may_be_times(cells: Cells, scan: Scan) -> bool:
 
 
 def _as_times(cells: Cells, dayfirst: bool | None) -> Times | None:
-    _, texts = known_texts(cells)
+    _, texts = cells.known()
     if not (times := read_dates(texts, dayfirst) or read_durations(texts)):
         return None
     # Eight digits are dates only if there are several, and nearly all of them can be.
     if not cells.scan().has_words and times.values.count() < max(0.8 * len(texts), 3):
         return None
-    cells.times, is_doubtful = times, times.doubts.notna().any()
+    cells.times, is_doubtful = times, bool(times.doubt)
     if dayfirst is None and not is_doubtful:
-        dayfirst = is_day_first(texts)
+        dayfirst = times.dayfirst
     return Times(times.values.dtype.kind == "M", dayfirst, is_doubtful)
 
 

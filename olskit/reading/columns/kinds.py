@@ -1,21 +1,18 @@
 """What a column can be. Each kind converts a block of its cells, and remembers earlier blocks."""
 
-import contextlib
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from olskit.reading.columns.cells import Cells
 from olskit.reading.columns.dates import is_day_first, parse_dates, parse_durations, with_offsets
-from olskit.reading.columns.numbers import numeric_markers
 from olskit.reading.columns.problems import ColumnNotes
 from olskit.reading.columns.scan import Scan
-from olskit.reading.columns.texts import Texts, as_texts, is_among
+from olskit.reading.columns.texts import as_texts, is_among
 from olskit.reading.options import LINES_HINT
 
 _TEXT = pd.Series([""]).dtype  # object, before pandas 3
@@ -34,31 +31,12 @@ class Numbers:
     has_floats: bool = False  # from then on, integers are floats too
 
     def convert(self, cells: Cells, notes: ColumnNotes) -> Any:
-        values = self._plain(cells, notes)
-        if values is None:
-            scan = with_its_mark(cells, cells.scan(unit=self.unit), self.decimal)
-            self._check_against_earlier(cells, scan)
-            problem = self._find_problem(scan)
-            values = notes.flagged(cells, scan.numbers, *problem) if problem else _tidy(scan, notes)
+        scan = with_its_mark(cells, cells.scan(unit=self.unit), self.decimal)
+        self._check_against_earlier(cells, scan)
+        problem = self._find_problem(scan)
+        values = notes.flagged(cells, scan.numbers, *problem) if problem else _tidy(scan, notes)
         self.has_floats |= values.dtype == float
         return values.astype(float) if self.has_floats and values.dtype == np.int64 else values
-
-    def _plain(self, cells: Cells, notes: ColumnNotes) -> np.ndarray | None:
-        """A short cut for a later block that has nothing to decide or to note."""
-        if self.units != {""} or self.mark == ",":
-            return None
-        gaps = pc.is_in(cells.typed, pa.array(list({*cells.missing} - {*notes.placeholders})))
-        typed = pc.if_else(gaps, None, cells.typed) if pc.any(gaps).as_py() else cells.typed
-        with contextlib.suppress(pa.ArrowInvalid):
-            values = pc.cast(typed, pa.float64() if self.mark else pa.int64()).to_numpy()
-            if np.isin(values, numeric_markers(frozenset(cells.missing))).any():
-                return None
-            if self.mark:
-                return values
-            padded = pc.and_(pc.starts_with(typed, "0"), pc.greater(pc.binary_length(typed), 1))
-            if not pc.any(padded).as_py() and not (np.abs(values) >= 2**53).any():
-                return values
-        return None
 
     def _check_against_earlier(self, cells: Cells, scan: Scan) -> None:
         if self.mark and (others := scan.marks - {self.mark}):
@@ -144,7 +122,7 @@ class Times:
 
     def convert(self, cells: Cells, notes: ColumnNotes) -> Any:
         codes, all_texts = cells.distinct()
-        known, texts = known_texts(cells)
+        known, texts = cells.known()
         if self.dayfirst is None and not (self.is_doubtful or cells.times):
             self.dayfirst = is_day_first(texts)
         times = cells.times or (
@@ -153,11 +131,11 @@ class Times:
         stamps = with_offsets(times.values, texts)
         places = np.full(len(all_texts), -1)
         places[known] = np.arange(len(known))
-        values = stamps.array.take(places[codes], allow_fill=True)
+        values = stamps.array.take(places.take(codes), allow_fill=True)
         noun = "dates" if self.are_dates else "lengths of time"
-        if (doubts := times.doubts.dropna()).size:
-            cause = f"{doubts.iloc[0]}: set dayfirst (--dayfirst), or write the dates in full"
-            rows = np.isin(codes, known[doubts.index])
+        if times.doubt:
+            cause = f"{times.doubt}: set dayfirst (--dayfirst), or write the dates in full"
+            rows = np.isin(codes, known[times.doubtful])
             return notes.flagged(cells, values, rows, "doubtful date", cause)
         if times.values.hasnans:
             cause = f"a column of {noun}: mend it, {_WAYS_OUT}"
@@ -172,14 +150,6 @@ class Times:
         return values
 
 
-def known_texts(cells: Cells) -> tuple[np.ndarray, Texts]:
-    """The different cells that are not missing: their codes, and their texts."""
-    codes, texts = cells.distinct()
-    is_known = ~is_among(texts, cells.missing)
-    is_known[codes[cells.scan().marked]] = False
-    return np.flatnonzero(is_known), texts.filter(is_known)
-
-
 @dataclass
 class Text:
     usual: dict[str, str] | None = None  # by `spelling_key`; None leaves all spellings as they are
@@ -190,7 +160,7 @@ class Text:
     def convert(self, cells: Cells, notes: ColumnNotes) -> Any:
         codes, texts = cells.distinct()
         is_gap, counts = (
-            is_among(texts, {*cells.missing} - {*notes.placeholders}),
+            is_among(texts, cells.missing.difference(notes.placeholders)),
             cells.count(codes),
         )
         for code in np.flatnonzero(is_gap):

@@ -25,7 +25,7 @@ _SHORT_DECIMAL = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?")
 _ACCOUNTING_ZERO = re.compile(rf"({_MONEY})\s*-")
 # Arrow sifts with this: it matches every number, and few words. [^!-~] is a space or a rare letter.
 _SYMBOL = rf"(?:[-+()%]|[^!-~]|{_MONEY})"
-MAY_BE_NUMBER = rf"^{_SYMBOL}*(?:[\d.,']|[^!-~]|(?i:inf))*(?:[eE][-+]?\d+)?{_SYMBOL}*$"
+MAY_BE_NUMBER = rf"^{_SYMBOL}*(?:[\d.,']|[^!-~]|(?i:inf(?:inity)?))*(?:[eE][-+]?\d+)?{_SYMBOL}*$"
 
 
 def _grammar(point: str, thousands: str) -> re.Pattern[str]:
@@ -55,7 +55,7 @@ def parse_number(cell: str) -> Number | None:
     if zero := _ACCOUNTING_ZERO.fullmatch(cell):
         return Number(dict.fromkeys(_GRAMMARS, 0.0), zero[1])
     parts = _DECORATED.fullmatch(cell) if len(cell) < 400 else None
-    if not parts or cell.count("(") != cell.count(")"):
+    if not parts or cell.count("(") != cell.count(")") or "--" in cell:
         return None
     negative = parts["open"] or parts["sign"].strip("+") or parts["late_sign"] or parts["last_sign"]
     readings = {}
@@ -66,6 +66,7 @@ def parse_number(cell: str) -> Number | None:
     return Number(readings, parts["prefix"] or parts["suffix"] or "") if readings else None
 
 
+@lru_cache(maxsize=8192)
 def is_number(cell: str) -> bool:
     """As `parse_number`, but quick for the commonest shapes."""
     return bool(_SHORT_DECIMAL.fullmatch(cell) or parse_number(cell))

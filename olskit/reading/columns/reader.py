@@ -63,7 +63,7 @@ class ColumnReader:
 
     def _look_at_text(self, evidence: Cells) -> None:
         scan = with_its_mark(evidence, evidence.scan(), self.options.decimal)
-        self.first_word = self.first_word or evidence.quote(scan.rows_with(scan.words[:1])[0])
+        self.first_word = self.first_word or evidence.quote(int(scan.is_word.argmax()))
         self.has_numbers = len(np.unique(scan.numbers[scan.is_number])) > 1
 
     def _weigh_text(self, kind: Text, cells: Cells) -> None:

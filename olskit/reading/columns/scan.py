@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from olskit.reading.columns.numbers import (
     MAY_BE_NUMBER,
@@ -19,23 +17,40 @@ from olskit.reading.columns.numbers import (
     parse_number,
     parse_quantity,
 )
-from olskit.reading.columns.survey import (
-    PROBE,
-    Survey,
-    as_floats,
-    plain_number,
-    shows_point,
-    starts_plainly,
-    surveys,
+from olskit.reading.columns.plain import (
+    COMMA,
+    EXPONENT,
+    GAP,
+    ODD,
+    PADDED,
+    POINT,
+    SURE_COMMA,
+    SURE_POINT,
+    Plain,
+    read_plain,
 )
-from olskit.reading.columns.texts import Distinct, Texts, as_texts, distinct, is_among, matches
+from olskit.reading.columns.survey import Survey, surveys
+from olskit.reading.columns.texts import (
+    Distinct,
+    Texts,
+    as_texts,
+    distinct,
+    is_among,
+    matches,
+    matches_outline,
+)
 
-_NO_LEADING_ZERO = re.compile("[2-9]|(?<=[0-9.,])0")
 _NO_ROWS = np.empty(0, np.int64)
+_PROBE = 20  # cells
+_INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
+_NOT_A_NUMBER = r"(?i)^[-+]?nan$"
+_SURE = SURE_POINT | SURE_COMMA
+_MARKS = {0: "", SURE_POINT: ".", SURE_COMMA: ",", _SURE: ".,"}
+_OTHER_MARK = {".": COMMA, ",": POINT}
 
 
 class _Odd(NamedTuple):
-    """The cells that Arrow does not convert."""
+    """The cells that are no plain numbers."""
 
     odd: np.ndarray = _NO_ROWS
     codes: np.ndarray = _NO_ROWS
@@ -44,11 +59,17 @@ class _Odd(NamedTuple):
     words: np.ndarray = _NO_ROWS
 
 
+class _Reading(NamedTuple):
+    point: str
+    marks: frozenset[str]
+    odd: _Odd = _Odd()
+
+
 @dataclass(slots=True)
 class Scan:
     """Cells read as numbers, with a decimal `point` and a `unit` such as kg, if there is one.
 
-    Arrow converts the plain numbers. The other rows are `odd`, unless all of them are plain gaps.
+    The rows that have no plain number are `odd`, though gaps need not be.
     They have `codes` for their different `texts`, each of which is missing, `parsed` as a number,
     or one of the `words`.
     """
@@ -88,11 +109,17 @@ class Scan:
         return ~np.isnan(self.numbers)
 
     @property
+    def is_word(self) -> np.ndarray:
+        if len(self.odd) == len(self.numbers):
+            return self._is_among(self.words)
+        is_word = np.zeros(len(self.numbers), dtype=bool)
+        is_word[self.odd] = self._is_among(self.words)
+        return is_word
+
+    @property
     def filled(self) -> np.ndarray:
         """The rows that are not missing."""
-        is_filled = self.is_number
-        is_filled[self.rows_with(self.words)] = True
-        return np.flatnonzero(is_filled)
+        return np.flatnonzero(self.is_number | self.is_word)
 
     def cell(self, row: Any) -> str:
         return self.typed[row].as_py().strip()
@@ -101,9 +128,12 @@ class Scan:
         return matches(self.typed, pattern)
 
     def rows_with(self, codes: Any) -> np.ndarray:
+        return self.odd[self._is_among(codes)]
+
+    def _is_among(self, codes: Any) -> np.ndarray:
         is_wanted = np.zeros(len(self.texts), dtype=bool)
         is_wanted[codes] = True
-        return self.odd[is_wanted.take(self.codes)]
+        return is_wanted.take(self.codes)
 
     def numbers_outside(self, units: Collection[str]) -> np.ndarray:
         """Which rows have a number in none of these units. That of a plain number is blank."""
@@ -114,107 +144,95 @@ class Scan:
         return is_outside & self.is_number
 
 
-def scan_plain_columns(columns: list[Texts], missing: Collection[str]) -> dict[int, Scan]:
-    """The scans, by place, of equally long columns that have no odd cell. It may miss some."""
+def scan_columns(
+    columns: list[Texts],
+    different: list[Callable[[], Distinct]],
+    missing: frozenset[str],
+    point: str = "",
+    unit: str = "",
+) -> list[Scan]:
+    """The scans of equally long columns. Without a `point`, each column's cells choose one."""
     chunks = [chunk for column in columns for chunk in column.chunks]
     cells = pa.concat_arrays(chunks) if len(columns) > 1 else columns[0]
-    gaps, scans = {*missing} - {*PLACEHOLDERS}, dict[int, Scan]()
-    is_left = np.ones(len(columns), dtype=bool)
-    for point in ".,":
-        if not (is_plain := is_left & starts_plainly(cells, len(columns), gaps, point)).any():
-            continue
-        is_left &= ~is_plain
-        batch = cells if is_plain.all() else cells.filter(is_plain.repeat(len(columns[0])))
-        places = np.flatnonzero(is_plain).tolist()
-        with suppress(pa.ArrowInvalid):
-            numbers = as_floats(batch, is_among(batch, gaps), point).reshape(len(places), -1)
-            either = frozenset[str](), frozenset(point)
-            marks = [either[shown] for shown in shows_point(batch, numbers, point).tolist()]
-            found = _scans([columns[j] for j in places], batch, numbers, marks, missing, point)
-            # A comma is not taken for the point until it is shown to be one.
-            scans |= {j: s for j, s in zip(places, found, strict=True) if s.marks or point == "."}
-        if not is_left.any():
-            break
-    return scans
+    numbers, shapes = read_plain(cells, missing.difference(PLACEHOLDERS))  # those get a note
+    plain = Plain(numbers.reshape(len(columns), -1), shapes.reshape(len(columns), -1))
+    missing = missing | {unit} if unit else missing  # a unit alone has lost its number
 
+    readings, marked = [], [_NO_ROWS] * len(columns)
+    for j, seen in enumerate(np.bitwise_or.reduce(plain.shapes, axis=1).tolist()):
+        marks = _MARKS[seen & _SURE]
+        own_point = point or _likely_point(marks, columns[j] if seen & ODD else None)
+        reading = _Reading(own_point, frozenset(marks))
+        if seen & (ODD | _OTHER_MARK[own_point]):
+            own = Plain(plain.numbers[j], plain.shapes[j])
+            reading = _with_odd_cells(reading, own, columns[j], different[j], missing, unit)
+        if markers := numeric_markers(missing, own_point):
+            marked[j] = np.flatnonzero(np.isin(plain.numbers[j], markers))
+            plain.numbers[j, marked[j]], plain.shapes[j, marked[j]] = np.nan, GAP
+        readings.append(reading)
 
-def scan_column(
-    typed: Texts, missing: Collection[str], point: str, unit: str, different: Callable[[], Distinct]
-) -> Scan:
-    """The scan of any column. Without a `point`, its first cells choose one."""
-    missing = {*missing, unit} if unit else missing  # a unit alone has lost its number
-    # Only their shapes matter, and those repeat.
-    shapes = _NO_LEADING_ZERO.sub("1", "\0".join(typed[:PROBE].to_pylist())).split("\0")
-    probed = [parse_number(shape.strip()) for shape in set(shapes)]
-    point = point or ("," if decimal_marks(probed) == {","} else ".")
-    if any(probed):
-        numbers, is_odd = _plain_numbers(typed, missing, point, is_likely=True)
-        rows = np.flatnonzero(is_odd)
-        codes, texts = distinct(typed.take(rows))
-        is_known = ~is_among(texts, missing)
-        is_parsable = is_known & matches(texts, MAY_BE_NUMBER)
-    else:  # words repeat, so only the different ones are tried
-        codes, texts = different()
-        values, is_known = np.full(len(texts), np.nan), ~is_among(texts, missing)
-        is_parsable = is_known & matches(texts, MAY_BE_NUMBER)
-        tried = np.flatnonzero(is_parsable)
-        values[tried], _ = _plain_numbers(texts.take(tried), missing, point, is_likely=False)
-        is_known &= np.isnan(values)
-        numbers = values.take(codes)
-        rows = np.flatnonzero(np.isnan(numbers))
-        codes = codes if len(rows) == len(codes) else codes[rows]
-
-    tried = np.flatnonzero(is_known if unit else is_known & is_parsable)
-    readings = zip(tried.tolist(), texts.take(tried).to_pylist(), strict=True)
-    parsed = {code: number for code, text in readings if (number := _parse(text, unit))}
-    is_known[list(parsed)] = False
-    marks = decimal_marks([*probed, *parsed.values()])
-    if point not in marks and shows_point(typed, numbers[None], point)[0]:
-        marks.add(point)
-    if parsed:
-        values = np.full(len(texts), np.nan)
-        values[list(parsed)] = [number.value(point) for number in parsed.values()]
-        numbers[rows] = values[codes]
-    odd = _Odd(rows, codes, texts, parsed, np.flatnonzero(is_known))
-    return _scans([typed], typed, numbers[None], [frozenset(marks)], missing, point, unit, odd)[0]
-
-
-def _scans(
-    columns: list[Texts],
-    cells: Texts,
-    numbers: np.ndarray,
-    marks: list[frozenset[str]],
-    missing: Collection[str],
-    point: str,
-    unit: str = "",
-    odd: _Odd = _Odd(),  # noqa: B008 (never changed)
-) -> list[Scan]:
-    """Blank the numbers that are listed as missing, and survey the rest."""
-    marked = [_NO_ROWS] * len(columns)
-    if markers := numeric_markers(frozenset(missing), point):
-        is_marked = np.isin(numbers, markers)
-        numbers[is_marked], marked = np.nan, list(map(np.flatnonzero, is_marked))
-    facts = surveys(cells, numbers, np.array([bool(shown) for shown in marks]), point)
+    facts = surveys(plain, np.array([bool(reading.marks) for reading in readings]))
     return [
-        Scan(typed, point, unit, values, rows, shown, survey, *odd)
-        for typed, values, rows, shown, survey in zip(
-            columns, numbers, marked, marks, facts, strict=True
+        Scan(typed, reading.point, unit, values, rows, reading.marks, survey, *reading.odd)
+        for typed, reading, values, rows, survey in zip(
+            columns, readings, plain.numbers, marked, facts, strict=True
         )
     ]
 
 
-def _plain_numbers(
-    cells: Texts, missing: Collection[str], point: str, is_likely: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The plain numbers, with NaN for the other cells; and which those are."""
-    if is_likely:
-        with suppress(pa.ArrowInvalid):
-            return as_floats(cells, is_odd := is_among(cells, missing), point), is_odd
-    cells = pc.utf8_trim_whitespace(cells)
-    is_odd = is_among(cells, missing) | ~matches(cells, f"^({plain_number(point)}|[-+]?(?i:inf))$")
-    return as_floats(cells, is_odd, point), is_odd
+def _likely_point(marks: str, odd_column: Texts | None) -> str:
+    """The mark that the plain numbers show or, failing that, the first cells, such as 1.234,5."""
+    if not marks and odd_column is not None:
+        first = (cell.strip() for cell in odd_column[:_PROBE].to_pylist() if "," in cell)
+        marks = "".join(decimal_marks(map(parse_number, first)))
+    return "," if marks == "," else "."
+
+
+def _with_odd_cells(
+    reading: _Reading,
+    plain: Plain,
+    typed: Texts,
+    different: Callable[[], Distinct],
+    missing: frozenset[str],
+    unit: str,
+) -> _Reading:
+    """Read each different odd cell, and put any numbers among them into `plain`."""
+    is_plain = plain.shapes & (GAP | ODD | _OTHER_MARK[reading.point]) == 0
+    plain_count = np.count_nonzero(is_plain)
+    rows = np.flatnonzero(~is_plain) if plain_count else np.arange(len(is_plain))
+    if plain_count > len(rows):
+        codes, texts = distinct(typed.take(rows))
+        is_known = ~is_among(texts, missing)
+    else:  # it may well be text, whose different cells will be wanted again
+        codes, texts = different()
+        is_known = ~is_among(texts, missing)
+        if plain_count:
+            codes = codes[rows]
+            is_known &= np.bincount(codes, minlength=len(texts)) > 0
+    if plain_count:
+        is_known &= ~matches(texts, _NOT_A_NUMBER)
+
+    tried = np.flatnonzero(is_known if unit else is_known & matches_outline(texts, MAY_BE_NUMBER))
+    spelled = dict(zip(tried.tolist(), texts.take(tried).to_pylist(), strict=True))
+    parsed = {code: number for code, text in spelled.items() if (number := _parse(text, unit))}
+    is_known[list(parsed)] = False
+    if spelled or plain_count or np.count_nonzero(plain.shapes > ODD):
+        values, shapes = np.full(len(texts), np.nan), np.full(len(texts), ODD, np.uint8)
+        values[list(parsed)] = [number.value(reading.point) for number in parsed.values()]
+        shapes[list(parsed)] = [_shape_of(spelled[code]) for code in parsed]
+        plain.numbers[rows], plain.shapes[rows] = values[codes], shapes[codes]
+    odd = _Odd(rows, codes, texts, parsed, np.flatnonzero(is_known))
+    return _Reading(reading.point, reading.marks | decimal_marks(parsed.values()), odd)
+
+
+def _shape_of(text: str) -> int:
+    """The shape of a number that is not plain. Any may have a fraction, as with an exponent."""
+    is_padded = text[0] == "0" and text[1:2].isdigit()
+    return EXPONENT | PADDED * is_padded | POINT * ("." in text) | COMMA * ("," in text)
 
 
 def _parse(text: str, unit: str) -> Number | None:
+    if _INFINITY.fullmatch(text):
+        return Number(dict.fromkeys(".,", float(text)), "")
     quantity = parse_quantity(text) if unit else None
     return quantity if quantity and quantity.unit == unit else parse_number(text)

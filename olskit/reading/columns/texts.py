@@ -10,6 +10,9 @@ import pyarrow.compute as pc
 
 Texts: TypeAlias = Any  # an Arrow array of strings, which may be in chunks
 
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_FEW_TEXTS = 500
+
 
 class Distinct(NamedTuple):
     codes: np.ndarray  # one for each cell
@@ -37,12 +40,53 @@ def as_texts(texts: Texts | Collection[str]) -> Texts:
     return texts if isinstance(texts, pa.Array) else pa.array(list(texts), pa.string())
 
 
+def chunks_of(texts: Texts) -> list[Texts]:
+    return texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
+
+
+def raw_text(chunk: Texts) -> tuple[np.ndarray, np.ndarray]:
+    """Where each text starts, and then where the last ends; and the bytes. Both are read-only."""
+    _, starts, text = (memoryview(buffer or b"").toreadonly() for buffer in chunk.buffers())
+    count = len(chunk) + 1 if len(chunk) else 0
+    return np.frombuffer(starts, np.int32, count, 4 * chunk.offset), np.frombuffer(text, np.uint8)
+
+
 def as_mask(truths: Any) -> np.ndarray:
     return truths.to_numpy(zero_copy_only=False)
 
 
 def matches(texts: Texts, pattern: str) -> np.ndarray:
     return as_mask(pc.match_substring_regex(texts, pattern))
+
+
+def matches_outline(texts: Texts, pattern: str) -> np.ndarray:
+    """`matches` in one chunk, for a pattern that tells no digit from another.
+
+    A million times or codes have only a few outlines, with a 0 for every digit.
+    """
+    if len(texts) < _FEW_TEXTS:
+        return matches(texts, pattern)
+    nulls, starts, text = texts.buffers()
+    zeroed = pa.py_buffer(bytes(text).translate(_ZEROS))
+    buffers = [nulls, starts, zeroed]
+    codes, outlines = _encoded(
+        pa.Array.from_buffers(texts.type, len(texts), buffers, 0, texts.offset)
+    )
+    return matches(outlines, pattern).take(codes)
+
+
+def may_equal(texts: Texts, wanted: str) -> np.ndarray:
+    """Which texts may be the wanted one but for spaces around it, by their first bytes alone."""
+    may_start = np.ones(256, dtype=bool)
+    may_start[ord("!") : ord("~") + 1] = False
+    may_start[list(wanted.encode()[:1])] = True
+    masks = [np.empty(0, dtype=bool)]
+    for starts, text in map(raw_text, chunks_of(texts)):
+        is_empty = starts[:-1] == starts[1:]
+        masks.append(
+            is_empty | (len(text) > 0 and may_start.take(text.take(starts[:-1], mode="clip")))
+        )
+    return np.concatenate(masks)
 
 
 def is_among(texts: Texts, wanted: Collection[str]) -> np.ndarray:

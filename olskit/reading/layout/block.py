@@ -1,6 +1,6 @@
 """Some rows of a table of text, split into cells."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ class Block:
     table: pa.Table
     lines: np.ndarray  # on which the rows start
     names: list[str]
-    missing: Collection[str]
+    missing: frozenset[str]
     is_first: bool
     is_last: bool
     done: float  # the fraction of the file
@@ -34,14 +34,17 @@ class Block:
 
     def column(self, j: int) -> Cells:
         if j not in self._columns:
-            self._columns[j] = Cells(self.names[j], self.table[j], self.lines, self.missing)
+            self._columns[j] = Cells(self.names[j], self.table.column(j), self.lines, self.missing)
         return self._columns[j]
 
     def scans(self) -> list[Scan]:
         columns = [self.column(j) for j in range(len(self.names))]
         step = _BATCH_CELLS // len(self) + 1
         batches = [columns[j : j + step] for j in range(0, len(columns), step)]
-        return [scan for batch in self.map(scan_together, batches) for scan in batch]
+        if step == 1:  # the longest first, so that the threads end together
+            batches.sort(key=lambda batch: -batch[0].typed.nbytes)
+        self.map(scan_together, batches)
+        return [cells.scan() for cells in columns]
 
     def map(self, function: Callable[[Any], Result], columns: Sequence[Any]) -> list[Result]:
         """Work on some columns: side by side, if they are long enough to repay the threads."""

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from linalg import parallel_map
+from olskit.reading.columns.texts import may_equal
 from olskit.reading.layout.header import Layout, Record, has_numbers, records, share_of_numbers
 from olskit.reading.layout.summaries import is_summary_word
 from olskit.reading.layout.text import Piece, count_lines
 from olskit.reading.options import LINES_HINT, Options
 from olskit.support.messages import Note, listing
 
-_PART, _PART_PER_COLUMN = 2**22, 2**12  # bytes; each column of each part has a cost of its own
+_PART, _PART_PER_COLUMN = 2**20, 2**12  # bytes; each column of each part has a cost of its own
 _LABELLED = re.compile(r"(?i)(source|note|quelle|fuente|fonte)s? ?:")
 _MARKED = re.compile(rf"{_LABELLED.pattern}|[#*]")
 
@@ -35,7 +36,7 @@ def split_cells(
     is_row = np.ones(len(lines), dtype=bool)
     is_row[empty] = is_row[repeats] = False
     footnotes = []
-    last = np.flatnonzero(is_row)[-50:]
+    last = _last_rows(is_row, 50)
     if piece.is_last and not options.ranges and (misfits or _may_be_text(table, last[-1:])):
         ends = [column.to_pylist() for column in table.take(last).columns]
         cells = (list(map(str.strip, row)) for row in zip(*ends, strict=True))
@@ -49,11 +50,11 @@ def split_cells(
             cause += f": mend it, or {LINES_HINT}"
             cause = "opens a quote that is never closed" if "\n" in row.cells[-1] else cause
             raise ValueError(f"line {row.line} {cause}")
-    is_row &= ~np.isin(lines, [line.line for line in footnotes])
+    is_row[lines.searchsorted([line.line for line in footnotes])] = False
     if piece.is_last and not is_row.any():
         raise ValueError("there is a header, but no rows")
     keeps_all = not piece.is_last or (keep_empty and layout.width > 1 and not footnotes)
-    end = len(lines) if keeps_all else np.flatnonzero(is_row)[-1] + 1
+    end = len(lines) if keeps_all else _last_rows(is_row, 1)[0] + 1
     if len(inside := empty[empty < end]) and (keep_empty or layout.width == 1):
         texts = piece.text.split(b"\n")  # between the rows of a wider table, a bare line is no row
         is_row[inside] = [
@@ -63,9 +64,10 @@ def split_cells(
         notes.append(Note(f"skipped the empty line {listing(lines[inside])}, inside the table"))
     if not is_row.all():
         table = table[:end] if is_row[:end].all() else table.filter(is_row)
+        lines = lines[is_row]
     if table.num_columns > layout.width:
         table = table.select(range(layout.width))
-    return table, lines[is_row]
+    return table, lines
 
 
 def _parse(piece: Piece, layout: Layout) -> tuple[pa.Table, np.ndarray, list[Record]]:
@@ -96,15 +98,17 @@ def _parse(piece: Piece, layout: Layout) -> tuple[pa.Table, np.ndarray, list[Rec
         order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(odd)))
         table = pa.concat_tables([table, extra])
         table = table.take(order) if (np.diff(order) < 0).any() else table
-    heights = np.ones(len(table), dtype=np.int64)
+    lines, is_suspect = np.arange(first_line, first_line + len(table)), np.zeros(len(table), bool)
     if is_quoted and piece.line + count_lines(memoryview(content)[:-1]) >= first_line + len(table):
-        heights += sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
+        breaks = np.sum([pc.count_substring(cells, "\n") for cells in table.columns], axis=0)
         for n in odd.keys() - fits:
-            heights[n] += "".join(odd[n]).count("\n")
-    lines = first_line + heights.cumsum() - heights
+            breaks[n] += "".join(odd[n]).count("\n")
+        lines += breaks.cumsum() - breaks
+        is_suspect = breaks > 0
     misfits = [Record(lines[n], cells) for n, cells in odd.items() if any(cells) and n not in fits]
-    overlong = [_has_text(table[j]) for j in range(layout.width, width)]
-    for n in np.flatnonzero((heights > 1) | np.any(overlong, axis=0)).tolist():
+    for j in range(layout.width, width):
+        is_suspect |= _has_text(table[j])
+    for n in np.flatnonzero(is_suspect).tolist():
         row = Record(lines[n], [cells[n].as_py() for cells in table.columns])
         if any(_holds_rows(cell, layout) for cell in row.cells):
             raise ValueError(f"line {row.line} opens a quote that swallows the rows below it")
@@ -133,6 +137,11 @@ def _parse_part(
     ), odd
 
 
+def _last_rows(is_row: np.ndarray, count: int) -> np.ndarray:
+    start = max(int(np.count_nonzero(is_row)) - count, 0)  # they can be no earlier
+    return start + np.flatnonzero(is_row[start:])[-count:]
+
+
 def _has_text(cells: Any) -> np.ndarray:
     return pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
 
@@ -143,11 +152,11 @@ def _holds_rows(cell: str, layout: Layout) -> bool:
 
 
 def _rows_equal(table: pa.Table, wanted: list[str]) -> np.ndarray:
-    rows = np.arange(len(table))
+    rows = np.flatnonzero(may_equal(table[0], wanted[0]))
     for cells, text in zip(table.itercolumns(), wanted, strict=False):
-        cells = cells if len(rows) == len(table) else cells.take(rows)
-        if not len(rows := rows[pc.equal(pc.utf8_trim_whitespace(cells), text).to_numpy()]):
+        if not len(rows):
             break
+        rows = rows[pc.equal(pc.utf8_trim_whitespace(cells.take(rows)), text).to_numpy()]
     return rows
 
 

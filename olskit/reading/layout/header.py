@@ -206,7 +206,8 @@ def _count_prose(rows: list[Record], usual: int, width: int, missing: Collection
     """How many lines of prose, or of details such as "Author:, Jo", stand above the table."""
     shaped = [width - 1 <= len(row.cells) <= usual and row.filled > width / 2 for row in rows]
     shares = [share_of_numbers(row.cells[:200]) for row in rows]
-    numeric = [share >= max(shares[-20:]) / 2 > 0 for share in shares]
+    least = max(shares[-20:]) / 2
+    numeric = [share >= least > 0 for share in shares]
     full = (i for i, row in enumerate(rows) if len(row.cells) == usual and shaped[i] and numeric[i])
     start = first = next(full, 0)
     while start and shaped[start - 1]:  # a header, unless it is the end of a paragraph

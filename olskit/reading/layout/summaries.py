@@ -34,6 +34,8 @@ FOOTER = 10  # rows
 _CERTAIN, _SUSPECT = 3e-4, 0.02  # chances
 _MOST_TRIES = 200  # labels that turn out to be ordinary, away from the ends of the table
 
+Run = slice | np.ndarray  # the rows that one may sum up
+
 
 class Moments(NamedTuple):
     """What is kept of numbers that are too many to keep."""
@@ -84,9 +86,9 @@ def find_summaries(
         if not label and row > 9999 and all(abs(v[row]) <= np.abs(v[:9999]).max() for v in numbers):
             continue  # too small for a sum
         start = next(reversed(chances), -1) + 1
-        below = np.arange(row + 1, following + (labels.get(following, "") is None))
+        below = slice(row + 1, following + (labels.get(following, "") is None))
         # It may sum up the rows since the last summary, those below it, or all that are above.
-        runs = [np.arange(start, row) if row else np.arange(1, count)]
+        runs: list[Run] = [slice(start, row) if row else slice(1, count)]
         if label:
             runs.append(below)
         if at_end and start:
@@ -101,7 +103,7 @@ def find_summaries(
                 suspects.add(row)
             continue
         # The subtotal of one row proves nothing, but may follow those that do.
-        is_lone = label and chances and (row == start + 1 or len(below) == 1)
+        is_lone = label and chances and (row == start + 1 or below.stop == row + 2)
         if not disagrees and (chance < 0.5 or is_lone):
             chances[row], is_data[row] = chance, False
         elif label:
@@ -147,7 +149,7 @@ def _chance_of(label: str) -> float:
 def _compare(
     numbers: list[np.ndarray],
     row: int,
-    run: np.ndarray,
+    run: Run,
     label: str | None,
     is_footer: bool,
     above: Sequence[Moments],
@@ -159,11 +161,13 @@ def _compare(
         if re.search(rf"(?i)\b({words})\b", (label or "").replace("_", " "))
     )
     kinds, outcomes = next(named, _STATISTICS[_TOTAL]), []
+    has_first_row = run.start == 0 if isinstance(run, slice) else 0 in run[:1]
     for j, values in enumerate(numbers):
         if not np.isfinite(values[row]):
             continue
-        earlier = above[j] if above and 0 in run[:1] else None
-        parts = values[run][np.isfinite(values[run])]
+        earlier = above[j] if above and has_first_row else None
+        parts = values[run]
+        parts = parts if (is_finite := np.isfinite(parts)).all() else parts[is_finite]
         usable = (kind for kind in kinds if len(parts) > (kind is not np.sum))  # one row has no SD
         matches = {kind: _chance(values[row], parts, kind, earlier) for kind in usable}
         agreed = (c if is_footer or kind is np.sum else c**0.4 for kind, c in matches.items() if c)

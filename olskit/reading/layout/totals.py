@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from olskit.reading.columns.scan import Scan
-from olskit.reading.columns.texts import matches
+from olskit.reading.columns.texts import matches_outline
 from olskit.reading.layout.block import Block
 from olskit.reading.layout.summaries import (
     FOOTER,
@@ -149,8 +149,8 @@ def _row_labels(scans: list[Scan], count: int) -> Labels:
     """The rows with a summary's word, or with no word; and None for another label at either end."""
     labels, is_unlabelled = Labels(), np.ones(count, dtype=bool)
     for scan in reversed([scan for scan in scans if scan.has_words]):
-        is_unlabelled[scan.rows_with(scan.words)] = False
-        if (is_named := matches(scan.texts, SUMMARY_WORD)).any():
+        is_unlabelled &= ~scan.is_word
+        if (is_named := matches_outline(scan.texts, SUMMARY_WORD)).any():
             rows = np.flatnonzero(is_named[scan.codes])
             texts = scan.texts.take(scan.codes[rows]).to_pylist()
             labels |= zip(scan.odd[rows].tolist(), texts, strict=True)
