@@ -350,9 +350,9 @@ def task5(training: np.ndarray, test: np.ndarray, best: dict[int, Discovery], si
 
 def go(trainingFn: str | Path, testingFn: str | Path) -> None:
     """Run all five tasks. Each file is read once, here; only task 5 is given the test rows."""
-    training, test, names = boston.read_homework(trainingFn, testingFn)
-    print(f"Read {len(training)} training rows and {len(test)} test rows.")
     with selection.compiling_ahead():  # on a first run, task 4's search compiles meanwhile
+        training, test, names = boston.read_homework(trainingFn, testingFn)
+        print(f"Read {len(training)} training rows and {len(test)} test rows.")
         task1(training, names)
         alone = task2(training, names)
         task3(training, names, alone)

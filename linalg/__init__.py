@@ -3,7 +3,7 @@
 from linalg.absorbing.graph import Pairs, factor_starts
 from linalg.absorbing.system import LevelSystem
 from linalg.absorbing.within import CrossedTriangle
-from linalg.compiled import parallel_map
+from linalg.compiled import not_collecting, parallel_map
 from linalg.curves.lowess import lowess
 from linalg.curves.splines import natural_spline_basis, without_direction
 from linalg.curves.trend import trend_line
@@ -198,6 +198,7 @@ __all__ = [
     "metrics",
     "minimum_norm",
     "natural_spline_basis",
+    "not_collecting",
     "ols",
     "omnibus",
     "orthogonal_part",

@@ -1,6 +1,7 @@
 """What kernels are written with. Nothing outside this folder knows Numba's internals."""
 
 from linalg.compiled.ahead import if_compiling
+from linalg.compiled.garbage import not_collecting
 from linalg.compiled.jit import helper, inline, kernel, macro, row_kernel
 from linalg.compiled.simd import (
     EPSILON,
@@ -30,6 +31,6 @@ from linalg.compiled.threads import one_thread, parallel_map, thread_count
 __all__ = [
     "EPSILON", "LANES", "Floats", "Ints", "Pack", "aligned_zeros", "fma", "helper", "if_above",
     "if_compiling", "inline", "kernel", "label_of", "labelled", "lane_numbers", "largest", "load",
-    "load_down", "macro", "one_thread", "padded", "parallel_map", "prefetch", "product_error",
-    "row_kernel", "splat", "square_root", "store", "thread_count", "total",
+    "load_down", "macro", "not_collecting", "one_thread", "padded", "parallel_map", "prefetch",
+    "product_error", "row_kernel", "splat", "square_root", "store", "thread_count", "total",
 ]  # fmt: skip

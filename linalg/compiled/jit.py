@@ -21,6 +21,7 @@ from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from linalg.compiled.garbage import not_collecting
 from linalg.compiled.progress import watch
 from linalg.compiled.target import TARGET
 
@@ -58,6 +59,7 @@ def kernel(function: F) -> F:
     compiled = numba.njit(function, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
         watch(compiled)
+        compiled.compile = not_collecting()(compiled.compile)  # a fifth of its time
         with suppress(RuntimeError):  # no cache folder is writable
             compiled._cache = _Cache(function)
     return cast(F, compiled)

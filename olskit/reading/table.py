@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linalg import not_collecting
 from olskit.reading import blocks
 from olskit.reading.blocks import Part, TextTable
 from olskit.reading.formats.arrow import ParquetFiles
@@ -18,7 +19,6 @@ from olskit.reading.formats.declared import Declared, declared_table
 from olskit.reading.options import Options
 from olskit.reading.source import is_parquet, read_in_pieces, read_whole
 from olskit.support.files import expanded
-from olskit.support.garbage import not_collecting
 from olskit.support.messages import Note, find_column, show
 
 

@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from olskit.support.garbage import not_collecting
 from olskit.support.messages import printable
 
 _interrupt = threading.Event()
@@ -63,9 +62,14 @@ def plain_messages(program: str) -> Iterator[None]:
 @contextmanager
 def importing() -> Iterator[None]:
     """Collect no garbage meanwhile, and never scan what was made: modules last the whole run."""
-    with not_collecting():
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
         yield
+    finally:
         gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def was_interrupted() -> bool:
