@@ -1,6 +1,5 @@
 """A table as CSV that a spreadsheet can trust."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 from linalg import parallel_map
 from olskit.display.text import as_shown
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_SIGNED_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+|%)?")
+_FORMULA_START = r"^ *[-+=@\t\r]"
+_SIGNED_NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+|%)?|inf)$"
 
 
 def as_csv(table: pd.DataFrame, with_header: bool = True) -> str:
@@ -38,9 +37,9 @@ def csv_cells(column: pd.Series) -> Any:
         is_far = (sizes >= 1e9) | ((sizes > 0) & (sizes < 1e-4))
         exact = pa.array(map(repr, values[is_far].tolist()), pa.string())
         return pc.replace_with_mask(texts, is_far, exact)
-    texts = cell_texts(column, lambda value: str(_inert(as_shown(value))))
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(texts, '[,"\r\n]'), quoted, texts)
+    if isinstance(column.dtype, pd.StringDtype):
+        return _quoted(_inert(pa.table({"": column})[0].cast(pa.string()).combine_chunks()))
+    return _quoted(_inert(cell_texts(column, lambda value: str(as_shown(value)))))
 
 
 def cell_texts(column: pd.Series, write: Callable[[Any], str]) -> Any:
@@ -52,7 +51,19 @@ def cell_texts(column: pd.Series, write: Callable[[Any], str]) -> Any:
     return pa.array(map(write, distinct), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
-def _inert(value: Any) -> Any:
-    """The value, in a form that a spreadsheet does not run."""
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula and not _SIGNED_NUMBER.fullmatch(value) else value
+def _inert(texts: Any) -> Any:
+    """The texts, in a form that a spreadsheet does not run."""
+    is_formula = pc.match_substring_regex(texts, _FORMULA_START)
+    if is_formula.true_count:
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _SIGNED_NUMBER))
+    if not is_formula.true_count:
+        return texts
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+
+
+def _quoted(texts: Any) -> Any:
+    needs_quotes = pc.match_substring_regex(texts, '[,"\r\n]')
+    if not needs_quotes.true_count:
+        return texts
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(needs_quotes, quoted, texts)
