@@ -35,6 +35,12 @@ def errors(
     }
 
 
+def mean_miss(actual: ArrayLike, predicted: ArrayLike, power: int) -> float:
+    """The mean of |actual - predicted| to this power."""
+    actual, predicted = _paired(actual, predicted)
+    return float(np.mean(np.abs(actual - predicted) ** power))
+
+
 def relative_error(actual: ArrayLike, predicted: ArrayLike) -> float:
     """MAPE as a fraction, in which an actual value of zero counts as the rounding unit."""
     actual, predicted = _paired(actual, predicted)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linalg import not_collecting
 from olskit.design import Design, per_row, row_taker, to_pandas
 from olskit.support.advice import explains_options
 
@@ -99,6 +100,7 @@ def _by_label(labels: np.ndarray) -> list[Fold]:
     return [Fold(rows) for rows in np.split(np.argsort(labels, kind="stable"), ends)]
 
 
+@not_collecting()  # there may be a fold for each row
 def make_folds(folds: Any, seed: int, design: Design, units: np.ndarray | None) -> list[Fold]:
     """Folds from a number, "loo", a label for each row, (train, test) pairs, or a splitter.
 

@@ -12,12 +12,12 @@ from olskit.support.messages import Note, show
 
 @explains_options
 def mean_squared_error(y_true: Any, y_pred: Any) -> float:
-    return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mse"]
+    return metrics.mean_miss(to_pandas(y_true), to_pandas(y_pred), 2)
 
 
 @explains_options
 def mean_absolute_error(y_true: Any, y_pred: Any) -> float:
-    return metrics.errors(to_pandas(y_true), to_pandas(y_pred))["mae"]
+    return metrics.mean_miss(to_pandas(y_true), to_pandas(y_pred), 1)
 
 
 @explains_options

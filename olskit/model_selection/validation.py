@@ -92,12 +92,13 @@ def score(
 def training_means(actual: np.ndarray, folds: list[Fold], weights: np.ndarray | None) -> np.ndarray:
     weights = np.ones(len(actual)) if weights is None else weights
     sums = np.array([actual * weights, weights])
-    whole = sums.sum(axis=1)
-    trained = [
-        whole - sums[:, f.test].sum(axis=1) if f.train is None else sums[:, f.train].sum(axis=1)
-        for f in folds
-    ]
-    return np.repeat([total / mass for total, mass in trained], [len(fold.test) for fold in folds])
+    sizes = np.array([len(fold.test) for fold in folds])
+    numbers, rows = np.repeat(np.arange(len(folds)), sizes), np.concatenate([f.test for f in folds])
+    trained = np.array([each.sum() - np.bincount(numbers, each[rows], len(folds)) for each in sums])
+    for number, fold in enumerate(folds):
+        if fold.train is not None:
+            trained[:, number] = sums[:, fold.train].sum(axis=1)
+    return (trained[0] / trained[1])[numbers]
 
 
 def refit_and_predict(design: Design, fold: Fold, scale: LogScale | None = None) -> HeldOut:
