@@ -39,7 +39,8 @@ class ResidualSums(NamedTuple):
     def of(cls, values: Floats) -> "ResidualSums":
         squares = values * values
         powers = len(values), values.sum(), squares.sum(), squares @ values, squares @ squares
-        return cls(np.array(powers), float(np.sum(np.diff(values) ** 2)), values[0], values[-1])
+        steps = values[1:] - values[:-1]
+        return cls(np.array(powers), float(steps @ steps), values[0], values[-1])
 
     def merge(self, later: "ResidualSums") -> "ResidualSums":
         steps = self.steps + (later.first - self.last) ** 2 + later.steps
@@ -130,9 +131,10 @@ def added_one_at_a_time(fit: Fit, columns: Floats) -> tuple[Floats, Floats]:
 def scaled_residuals(resid: ArrayLike) -> Floats:
     """The residuals, checked and scaled exactly so that fourth powers stay in range."""
     numbers = np.atleast_1d(as_numbers(resid, "resid"))
-    values = as_vector(numbers, "resid", len(numbers)).astype(np.float64)
+    values = as_vector(numbers, "resid", len(numbers)).astype(np.float64, copy=False)
     if not len(values):
         raise ValueError("resid is empty")
-    if (bad := ~np.isfinite(values)).any():
-        raise ValueError(f"resid has {values[bad.argmax()]} at row {bad.argmax()}")
-    return values * unit_scales(np.abs(values).max(keepdims=True))
+    if not math.isfinite(largest := np.abs(values).max()):
+        row = np.isfinite(values).argmin()
+        raise ValueError(f"resid has {values[row]} at row {row}")
+    return values * unit_scales(largest)

@@ -57,4 +57,6 @@ def largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:
     for _ in range(50):
         power = power / (power.trace() or 1.0)
         power = power @ power
+        if power.trace() > 1 - 1e-15:  # as only that of a projection on one vector is
+            break
     return float((power * small).sum() / (power.trace() or 1.0))

@@ -24,7 +24,12 @@ def gram_matrix(matrix: Floats) -> Floats:
 
 def same_products(rows: Floats) -> Floats:
     """A triangle T with T′T = rows′rows."""
-    return triangle_of(factorize_rows(Rows(rows, np.zeros(len(rows))), False)[0])
+    return triangle_of(factorize_rows(Rows(rows, idle_response(rows)), False)[0])
+
+
+def idle_response(X: Matrix) -> Floats:
+    """A y for a triangle of X alone. Zeros would cost a second look, as if they had underflowed."""
+    return np.ones(len(X))
 
 
 def triangle_of(triangle: Triangle) -> Floats:
@@ -36,6 +41,11 @@ def triangle_of(triangle: Triangle) -> Floats:
 def lengths(rows: Matrix) -> Floats:
     """The length of each row, even where its squares would overflow or vanish."""
     rows = rows.entries() if isinstance(rows, CompactMatrix) else rows
-    unit = unit_scales(np.abs(rows).max(axis=1, initial=0.0))
-    scaled = rows * unit[:, None]
-    return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / unit
+    found = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    is_extreme = (found < 1e-100) | (found > 1e100)
+    if np.count_nonzero(is_extreme):
+        extreme = rows[is_extreme]
+        unit = unit_scales(np.abs(extreme).max(axis=1, initial=0.0))
+        scaled = extreme * unit[:, None]
+        found[is_extreme] = np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) / unit
+    return found

@@ -134,7 +134,7 @@ def matches(rows: Rows, triangle: Triangle) -> bool:
 
 def unit_scales(largest: Floats | float) -> Floats:
     """The powers of two that bring these magnitudes to about 1, and so change no digit."""
-    return np.ldexp(1.0, np.clip(-np.frexp(largest)[1], -1000, 1000))
+    return np.ldexp(1.0, np.maximum(np.minimum(-np.frexp(largest)[1], 1000), -1000))
 
 
 def new_square(size: int) -> Floats:

@@ -17,7 +17,7 @@ from linalg.inference.hypothesis import Hypothesis, without_redundancy
 from linalg.inputs.compact_matrix import CompactMatrix, Matrix, blanked, check_size
 from linalg.inputs.rows import as_vector
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE, _CELLS_IN_CACHE = 2**20, 2**16
 
 
 class RankWarning(UserWarning):
@@ -131,7 +131,7 @@ class Estimates(NamedTuple):
 
     def predict(self, X: Matrix, strict: bool = True) -> Floats:
         """A value for each row; NaN if it holds one or, when `strict`, breaks a dependency."""
-        slopes = np.nan_to_num(self.params[self.intercept :])
+        slopes = np.where(np.isnan(self.params), 0.0, self.params)[self.intercept :]
         values = self._in_parts(lambda rows: self.whitening.from_centre(rows, slopes), X, False)
         values += self.centre_value
         if strict and self.whitening.has_dependencies:
@@ -184,11 +184,14 @@ class Estimates(NamedTuple):
         return self._in_parts(lambda rows: function(self.whitening.whiten(rows)), X)
 
     def _in_parts(self, function: Callable[[Matrix], Any], X: Matrix, builds: bool = True) -> Any:
-        """`function` of all the rows, without building a matrix that was never built."""
-        if not isinstance(X, CompactMatrix):
+        """`function` of all the rows, without building or copying the whole matrix."""
+        width = len(self.whitening.dense.centre)
+        if isinstance(X, CompactMatrix):
+            step = max(_CELLS_AT_ONCE // ((width if builds else X.dense_width) + 1), 256)
+        elif isinstance(X, np.ndarray) and X.ndim == 2 and X.size > _CELLS_IN_CACHE:
+            step = max(_CELLS_IN_CACHE // X.shape[1], 256)
+        else:
             return function(X)
-        width = len(self.whitening.dense.centre) if builds else X.dense_width
-        step = max(_CELLS_AT_ONCE // (width + 1), 256)
         return np.concatenate([function(X[i : i + step]) for i in range(0, len(X) or 1, step)])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from linalg.compiled import Floats
 from linalg.factorization.iterative import inverse_form, largest_eigenvalue
-from linalg.factorization.norms import lengths
+from linalg.factorization.norms import idle_response, lengths
 from linalg.factorization.triangle import factorize_rows, unit_scales
 from linalg.inference.bordered import Bordered
 from linalg.inference.distributions import FTest, f_tail
@@ -124,7 +124,8 @@ class Sandwich:
         """The coordinates that V covers. Rows with others, those of crossed levels, are NaN."""
         if not (isinstance(whitened, np.ndarray) and isinstance(self.root, np.ndarray)):
             return whitened
-        width = self.root.shape[1]
+        if (width := self.root.shape[1]) == whitened.shape[1]:
+            return whitened
         return blanked(whitened[:, :width], np.count_nonzero(whitened[:, width:], axis=1) > 0)
 
     def _spread(self, whitened: Floats) -> Floats:
@@ -189,7 +190,7 @@ def _mahalanobis(misses: Floats, spread: Floats, less: Floats | None = None) -> 
     """m′(AA′ - BB′)⁻¹m, for the spread A and what is taken from it, B."""
     if not (np.isfinite(spread).all() and np.isfinite(misses).all() and spread.size):
         return math.nan
-    solution = solve_triangle(*factorize_rows(Rows(spread.T, np.zeros(spread.shape[1])), False))
+    solution = solve_triangle(*factorize_rows(Rows(spread.T, idle_response(spread.T)), False))
     if solution.rank < len(misses):
         return math.nan
     claims = slice(1, len(misses) + 1)

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _is_limited = threading.Lock()
 
@@ -20,7 +21,13 @@ def one_blas_thread() -> Iterator[None]:
         yield
         return
     try:
-        with threadpool_limits(1, "blas"):
+        with _libraries().limit(limits=1, user_api="blas"):
             yield
     finally:
         _is_limited.release()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes milliseconds. NumPy's, which is the one that we call, is loaded by now."""
+    return ThreadpoolController()

@@ -5,6 +5,8 @@ pieces that each lie in one cluster and are fitted too, its scores are zero in e
 a clustered covariance takes it for free of noise. The scores themselves show which those are.
 """
 
+import math
+
 import numpy as np
 
 from linalg.compiled import Floats
@@ -93,9 +95,9 @@ def _baselines(ones: Floats, columns: Floats) -> list[Floats]:
     baselines, rest = [], ones
     for column in columns:
         square = column @ column
-        if not np.isclose(column @ ones, square, rtol=1e-9, atol=0):  # it is no dummy
+        if not math.isclose(column @ ones, square):  # it is no dummy
             continue
-        if not np.isclose(column @ rest, square, rtol=1e-9, atol=0):
+        if not math.isclose(column @ rest, square):
             baselines.append(rest)
             rest = ones
         rest = rest - column

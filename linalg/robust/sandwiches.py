@@ -147,7 +147,8 @@ class NeweyWest:
         # A window that holds every row sums to zero, so longer ones add only to the divisor.
         window = min(self.lags + 1, sum(map(len, scores)))
         zeros = np.zeros((window, fit.rank))
-        totals = np.vstack([zeros, *scores, zeros[1:]]).cumsum(axis=0)
+        totals = np.vstack([zeros, *scores, zeros[1:]])
+        np.cumsum(totals, axis=0, out=totals)
         root = same_products(totals[window:] - totals[:-window]) / math.sqrt(self.lags + 1)
         root *= math.sqrt(_correction(fit, alone, self.is_corrected))
         sandwich = Sandwich(

@@ -8,7 +8,7 @@ import numpy as np
 from linalg.compiled import Floats, Ints, kernel
 from linalg.factorization.by_halves import cholesky_with_inverse
 from linalg.factorization.group_means import GroupedTriangle
-from linalg.factorization.norms import lengths
+from linalg.factorization.norms import idle_response, lengths
 from linalg.factorization.triangle import Triangle
 from linalg.fitting.fit import Fit
 from linalg.fitting.ols import factorize
@@ -110,9 +110,11 @@ def jackknifed(scores: ClusterScores, totals: Floats) -> ClusterScores:
 
 
 def _multipliers(batch: Batch, unit: float, leverage_power: float) -> Floats:
-    room = 1 - batch.leverage if leverage_power else ~batch.is_alone
-    inflation = (room > 0) / np.where(room > 0, room, 1) ** leverage_power
-    return batch.weights * batch.resid / unit * inflation
+    multipliers = batch.weights * batch.resid / unit
+    multipliers[batch.is_alone] = 0.0
+    if leverage_power:
+        multipliers /= np.where(batch.is_alone, 1.0, 1 - batch.leverage) ** leverage_power
+    return multipliers
 
 
 def _row_scores(
@@ -123,8 +125,8 @@ def _row_scores(
         products = batch.unbuilt.products(multipliers**2)
         floor = _ROUNDING * (products.diagonal().max() or 1.0)
         lower, _ = cholesky_with_inverse(products + floor * np.eye(len(products)))
-        return factorize(lower.T, np.zeros(len(lower)), False)
-    return factorize(batch.whitened, np.zeros(len(multipliers)), False, multipliers**2)
+        return factorize(lower.T, idle_response(lower), False)
+    return factorize(batch.whitened, idle_response(batch.whitened), False, multipliers**2)
 
 
 def _merge_triangles(first: Any, later: Any) -> Triangle | GroupedTriangle:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linalg import not_collecting
 from olskit.design.block import Block
 from olskit.design.dropped_rows import DroppedRows, usable_rows
 from olskit.design.frames import checked_weights, per_row, to_pandas
@@ -44,8 +45,10 @@ class Design:
 
     clusters: np.ndarray | None = None  # see `Block`
     cluster_counts: tuple[int, ...] = ()
+    has_labels = True  # if not, it came as bare numbers
     _dropped_positions = np.empty(0, np.intp)
 
+    @not_collecting()  # a wide table's columns make many objects
     def __init__(
         self,
         formula: Formula,
@@ -91,6 +94,7 @@ class Design:
         """The design of rows that are all usable, and came as X and y. A fit needs no `data`."""
         design, rows = cls.__new__(cls), len(y)
         design.encoder, design.X, design.y = encoder, X, y
+        design.has_labels = index is not None
         if index is not None:
             design.index = index
         design.weights = design._given_weights = weights
@@ -149,12 +153,15 @@ class Design:
             design.clusters, design.cluster_counts = None, ()
             return design
         ways = [self._for_every_row(way) for way in groups]
-        if any(way.iloc[self.positions].hasnans for way in ways):
-            also = dict(zip(["the clusters", "the second clusters"], ways, strict=False))
+        codes = [factorize(way[self.positions] if self.left_out else way)[0] for way in ways]
+        if any(way.min() < 0 for way in codes):
+            also = dict(
+                zip(["the clusters", "the second clusters"], map(pd.Series, ways), strict=False)
+            )
             design = Design(self.formula, self.data, self._given_weights, also)
+            codes = [factorize(way[design.positions])[0] for way in ways]
         else:
             design = copy.copy(self)
-        codes = [factorize(way.iloc[design.positions])[0] for way in ways]
         if len(codes) == 2:
             codes.append(pd.factorize(codes[0] * (codes[1].max() + 1) + codes[1])[0])
         design.clusters = np.array(codes, np.int64).T
@@ -193,7 +200,10 @@ class Design:
             design.X = self.X[:, current.columns_of(list(encoder.plan))]
         return design
 
-    def _for_every_row(self, groups: Any) -> pd.Series:
+    def _for_every_row(self, groups: Any) -> Any:
+        """An array, of NumPy's or pandas', with the group of each row of the data."""
+        if type(groups) is np.ndarray and groups.shape == (self.losses.rows,):
+            return groups
         data = self.data
         shape = None if isinstance(groups, str) else np.shape(to_pandas(groups))
         if self.left_out and shape == (self.nobs,):
@@ -201,7 +211,7 @@ class Design:
             codes = pd.factorize(per_row(groups, data.iloc[self.positions], "groups"))[0]
             groups = np.full(len(data), np.nan)
             groups[self.positions] = np.where(codes < 0, np.nan, codes)
-        return per_row(groups, data, "groups")
+        return per_row(groups, data, "groups").array
 
 
 def many_levels(encoder: Encoder, rows: int) -> list[Note]:

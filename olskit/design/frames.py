@@ -101,7 +101,7 @@ def as_finite(values: Any, kinds: str = "iuf") -> np.ndarray | None:
         if not (isinstance(dtype, np.dtype) and dtype.kind in kinds and dtype.itemsize <= 8):
             return None
     array = values if isinstance(values, np.ndarray) else values.to_numpy(float)
-    numbers = np.array(array, float, order="F")
+    numbers = np.array(array, float)
     is_finite = np.count_nonzero(np.isfinite(numbers)) == numbers.size
     return numbers if is_finite and numbers.size and numbers.ndim in (1, 2) else None
 

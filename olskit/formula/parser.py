@@ -12,6 +12,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 from formulaic.utils.constraints import LinearConstraints
 
+from linalg import not_collecting
 from olskit.formula.expressions import Expression, column
 from olskit.formula.r_habits import describe_r_habit
 from olskit.formula.terms import MAX_ORDER, Formula, Term, Variable, bare_variable, spelling
@@ -29,6 +30,7 @@ _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
 _STAND_IN = re.compile(r"_quoted(\d+)_")
 
 
+@not_collecting()  # there may be a term for each of a wide table's columns
 def parse_formula(text: str, columns: Sequence[Any], reserved: Collection[Any] = ()) -> Formula:
     """The formula on these columns. `reserved` ones, such as the weights, are left out of `.`."""
     if not isinstance(text, str):

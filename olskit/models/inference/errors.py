@@ -84,6 +84,8 @@ class Errors(NamedTuple):
 
 def _order_in_time(time: Any, design: Design) -> np.ndarray | None:
     """The rows' order by `time`; or None for their own, unless the table's times belie that."""
+    if time is None and not design.has_labels:
+        return None
     data = design.data
     if time is not None:
         times = with_its_kind(per_row(time, data, "time").iloc[design.positions], [])
@@ -92,7 +94,9 @@ def _order_in_time(time: Any, design: Design) -> np.ndarray | None:
         if not times.is_unique:
             raise ValueError(f"time repeats, so it is no single series: {_FOR_A_PANEL}")
         return np.asarray(times.argsort(kind="stable"))
-    times = _times_in(data.iloc[design.positions], design.formula.inputs)
+    times = _times_in(
+        data.iloc[design.positions] if design.left_out else data, design.formula.inputs
+    )
     if times and not any(map(_is_in_order, times)):
         remedy = "sort by it, or say what gives the order with cov_kwds={'time': ...}"
         raise ValueError(
@@ -113,6 +117,8 @@ def _times_in(rows: pd.DataFrame, inputs: list[Any]) -> list[pd.Series]:
     """The dates among the inputs; and any dates, or counts named as times, that never repeat."""
     times = []
     for name, column in (*rows.items(), (None, rows.index.to_series(name="the index"))):
+        if column.dtype.kind in "iufb" and not _TIME.fullmatch(str(name)):
+            continue
         try:
             values = with_its_kind(column.dropna(), [])
         except ValueError:  # a column that the model does not use may hold anything

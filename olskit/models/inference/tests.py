@@ -19,6 +19,27 @@ from olskit.support.needs_rows import not_saved
 TOO_MANY_LEVELS = Note(
     "the big factors' levels are too many to have these errors, so what involves them is NaN"
 )
+_OF_CLAIMS = pd.Index(["effect", "sd", "tvalue", "pvalue", "lower", "upper"])
+
+
+def _with_tests(
+    estimates: np.ndarray,
+    errors: np.ndarray,
+    tvalues: np.ndarray,
+    df: float,
+    laws: Sequence[Any] | None,
+    alpha: float,
+) -> np.ndarray:
+    """These columns, and the p-values and intervals: from t or, after a search, from the laws."""
+    if laws is None:
+        pvalues, ends = (
+            linalg.t_pvalues(tvalues, df),
+            linalg.t_interval(estimates, errors, df, alpha),
+        )
+    else:
+        pvalues = np.array([law.pvalue() for law in laws])
+        ends = np.reshape([law.interval(alpha) for law in laws], (-1, 2))
+    return np.column_stack([estimates, errors, tvalues, pvalues, ends])
 
 
 def overall_test(stored: StoredModel) -> linalg.FTest:
@@ -67,18 +88,12 @@ class Tests:
 
     def table_at(self, places: np.ndarray, alpha: float) -> pd.DataFrame:
         linalg.check_alpha(alpha)
-        stored = self.stored
+        stored, selective = self.stored, self.stored.selective
         is_quick = np.isin(places, stored.quick).all()
         coefficients = stored.estimates.coefficients if is_quick else stored.coefficients
         params, bse, tvalues = (values[places] for values in coefficients[:3])
-        if stored.selective:
-            laws = [stored.selective.coefficients[place] for place in places]
-            pvalues = np.array([law.pvalue() for law in laws])
-            ends = np.reshape([law.interval(alpha) for law in laws], (-1, 2))
-        else:
-            pvalues = linalg.t_pvalues(tvalues, coefficients.df)
-            ends = linalg.t_interval(params, bse, coefficients.df, alpha)
-        figures = np.column_stack([params, bse, tvalues, pvalues, ends])
+        laws = [selective.coefficients[place] for place in places] if selective else None
+        figures = _with_tests(params, bse, tvalues, coefficients.df, laws, alpha)
         headings = ["coef", "std err", "t", "p", "lower", "upper"]
         return pd.DataFrame(figures, stored.names_at(places), headings)
 
@@ -89,18 +104,15 @@ class Tests:
 
     def one_at_a_time(self, hypothesis: linalg.Hypothesis, alpha: float = 0.05) -> pd.DataFrame:
         """The t test and the interval of each claim's miss."""
+        return pd.DataFrame(self._each_claim(hypothesis, alpha), columns=_OF_CLAIMS.copy())
+
+    def _each_claim(self, hypothesis: linalg.Hypothesis, alpha: float) -> np.ndarray:
         selective, covariance = self._selective, self.stored.estimates.covariance
         misses, errors = hypothesis.misses, covariance.errors(hypothesis.whitened)
         with np.errstate(divide="ignore", invalid="ignore"):
             tvalues = misses / errors
-        pvalues = linalg.t_pvalues(tvalues, covariance.df)
-        ends = linalg.t_interval(misses, errors, covariance.df, alpha)
-        if selective:
-            laws = selective.laws_of(hypothesis)
-            pvalues = np.array([law.pvalue() for law in laws])
-            ends = np.reshape([law.interval(alpha) for law in laws], (-1, 2))
-        figures = np.column_stack([misses, errors, tvalues, pvalues, ends])
-        return pd.DataFrame(figures, columns=["effect", "sd", "tvalue", "pvalue", "lower", "upper"])
+        laws = selective.laws_of(hypothesis) if selective else None
+        return _with_tests(misses, errors, tvalues, covariance.df, laws, alpha)
 
     def f_test(self, restrictions: Any, notes: list[Note]) -> linalg.FTest:
         hypothesis = self.stored.estimates.hypothesis(*self._read(restrictions))
@@ -111,10 +123,10 @@ class Tests:
     def t_test(self, restrictions: Any, alpha: float, notes: list[Note]) -> pd.DataFrame:
         matrix, values = self._read(restrictions)
         hypothesis = self.stored.estimates.hypothesis(matrix, values)
-        table = self.one_at_a_time(hypothesis, alpha)
-        table[["effect", "lower", "upper"]] += values[:, None]
-        notes += self._why_untested(hypothesis, table["pvalue"].hasnans)
-        return table
+        effect, sd, tvalue, pvalue, lower, upper = self._each_claim(hypothesis, alpha).T
+        notes += self._why_untested(hypothesis, np.isnan(pvalue).any())
+        figures = np.array([effect + values, sd, tvalue, pvalue, lower + values, upper + values])
+        return pd.DataFrame(figures.T, columns=_OF_CLAIMS.copy())
 
     def involves_levels(self, restrictions: Any) -> bool:
         """Whether some claims involve a coefficient whose error is not `quick`."""
