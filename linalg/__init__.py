@@ -66,6 +66,8 @@ from linalg.inference.distributions import (
     t_pvalues,
 )
 from linalg.inference.hypothesis import Hypothesis, without_redundancy
+from linalg.inputs.blas import one_blas_thread
+from linalg.inputs.codes import number_integers
 from linalg.inputs.compact_matrix import (
     CompactMatrix,
     Dummies,
@@ -199,8 +201,10 @@ __all__ = [
     "minimum_norm",
     "natural_spline_basis",
     "not_collecting",
+    "number_integers",
     "ols",
     "omnibus",
+    "one_blas_thread",
     "orthogonal_part",
     "orthonormal",
     "parallel_map",

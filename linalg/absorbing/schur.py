@@ -55,7 +55,7 @@ class SchurComplement:
         """C."""
         return self.pairs.matrix(self.size)
 
-    @property
+    @cached_property
     def building_work(self) -> float:
         return float(np.square(np.diff(self.pairs.starts), dtype=float).sum())
 

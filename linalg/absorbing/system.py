@@ -87,9 +87,12 @@ class LevelSystem:
         """
         crossings, reciprocals = self.schur.crossings, self.schur.reciprocals[:, None]
         right = sums - crossings.T @ means
+        later = self.solver.solve(right, rounding)
+        explained = crossings @ later
+        explained *= reciprocals
         effects = np.empty((self.starts[-1], means.shape[1]), order="F")
-        effects[self.first :] = later = self.solver.solve(right, rounding)
-        effects[: self.first] = means - reciprocals * (crossings @ later)
+        np.subtract(means, explained, out=effects[: self.first])
+        effects[self.first :] = later
         return effects, right
 
     # What the rows cannot tell

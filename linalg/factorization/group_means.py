@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg.compiled import EPSILON, Floats, parallel_map, row_kernel
+from linalg.compiled import EPSILON, Floats, Ints, kernel, parallel_map, row_kernel
 from linalg.factorization.double_double import two_sum
 from linalg.factorization.inverse import RANK_TOLERANCE
 from linalg.factorization.norms import lengths
@@ -147,42 +147,42 @@ class Within(Lazy):
                 column = piece[:, k : k + 1] if is_dense else zeros
                 _subtract_means(column, shift[j:], means[:, j], places, slab[j])
             if isinstance(piece, Dummies):
-                marked = np.flatnonzero(piece.codes >= 0)
-                cells = piece.codes[marked] * places.shape[1] + marked
-                slab[columns].ravel()[cells] += (
-                    1.0 if piece.values is None else piece.values[marked]
-                )
+                values = np.array(() if piece.values is None else piece.values, np.float64)
+                _add_dummies(_codes(piece), values, slab[columns])
         return slab.T
 
 
 def group_means(rows: Rows, places: np.ndarray, count: int, shift: Floats) -> Groups:
     check_size(count, rows.columns)
-    ones = np.broadcast_to(1.0, rows.count)
-    totals = np.empty((rows.columns + 1, count))
+    ones, no_codes = np.broadcast_to(1.0, rows.count), np.empty(0, np.int64)
     weights = ones if rows.weights is None else _floats(rows.weights)
-
-    def add_up(column: Floats, shift: float, cells: np.ndarray, size: int) -> Floats:
-        pairs = np.zeros((size, 2))
-        _add_to_groups(_floats(column)[:, None], np.array([shift]), weights, cells, pairs)
-        return pairs[:, 0] + pairs[:, 1]
-
-    def add_piece(job: tuple[Any, slice]) -> None:
-        piece, columns = job
+    totals = np.empty((rows.columns + 2, count))  # of the columns, of y and of the weights
+    pieces = [*rows.X.placed(), (rows.y[:, None], slice(rows.columns, rows.columns + 1))]
+    jobs: list[tuple[Floats, float, Ints, Floats]] = [(ones, 0.0, no_codes, totals[-1:])]
+    for piece, columns in pieces:
         if isinstance(piece, Dummies):
             shift[columns] = 0.0
-            cells = (piece.codes + 1).astype(np.uint32) * count + places
-            sums = add_up(piece.times(ones), 0.0, cells, (piece.width + 1) * count)
-            totals[columns] = sums[count:].reshape(-1, count)
-        elif piece.shape[1]:
-            totals[columns] = [
-                add_up(*pair, places, count) for pair in zip(piece.T, shift[columns], strict=True)
-            ]
+            jobs.insert(0, (piece.times(ones), 0.0, _codes(piece), totals[columns]))
+        else:
+            each = zip(piece.T, shift[columns], totals[columns], strict=True)
+            jobs += [(values, centre, no_codes, out[None]) for values, centre, out in each]
 
-    jobs = [*rows.X.placed(), (rows.y[:, None], slice(-1, None))]
-    map_jobs = parallel_map if rows.count > 20_000 else map
-    list(map_jobs(add_piece, jobs))
-    weight_sums = add_up(ones, 0.0, places, count)
-    return Groups(weight_sums, (totals / np.where(weight_sums > 0, weight_sums, 1.0)).T, shift)
+    def add_up(job: tuple[Floats, float, Ints, Floats]) -> None:
+        values, centre, codes, out = job
+        out[:], errors = 0.0, np.zeros(out.shape)
+        column = _floats(values)[:, None]
+        _add_to_groups(column, np.array([centre]), weights, codes, places, out, errors)
+        out += errors
+
+    list((parallel_map if rows.count > 20_000 else map)(add_up, jobs))
+    weight_sums, means = totals[-1].copy(), totals[:-1]
+    means /= np.where(weight_sums > 0, weight_sums, 1.0)
+    return Groups(weight_sums, means.T, shift)
+
+
+def _codes(dummies: Dummies) -> Ints:
+    """The codes as the kernels were compiled for."""
+    return np.require(dummies.codes, np.int64, ["C", "W"])
 
 
 def _floats(values: Any) -> Floats:
@@ -191,17 +191,33 @@ def _floats(values: Any) -> Floats:
 
 @row_kernel
 def _add_to_groups(
-    column: Floats, shift: Floats, weights: Floats, places: np.ndarray, sums: Floats
+    column: Floats,
+    shift: Floats,
+    weights: Floats,
+    codes: Ints,
+    places: np.ndarray,
+    sums: Floats,
+    errors: Floats,
 ) -> None:
-    """Add a weighted column to its groups' sums.
+    """Add a weighted column to its groups' sums: in their first row, or in that of any `codes`.
 
     Each sum keeps its rounding error, or a column that is constant in a group would vary.
     """
     centre = shift[0]
     for i in range(len(places)):
-        group = places[i]
-        sums[group, 0], error = two_sum(sums[group, 0], (column[i, 0] - centre) * weights[i])
-        sums[group, 1] += error
+        code = codes[i] if len(codes) else 0
+        if code >= 0:
+            cell = np.uint64(code), places[i]
+            sums[cell], error = two_sum(sums[cell], (column[i, 0] - centre) * weights[i])
+            errors[cell] += error
+
+
+@kernel
+def _add_dummies(codes: Ints, values: Floats, columns: Floats) -> None:
+    """Add each row's value, or 1 if there are none, in the column that its code names."""
+    for i in range(len(codes)):
+        if codes[i] >= 0:
+            columns[codes[i], i] += values[i] if len(values) else 1.0
 
 
 @row_kernel
@@ -220,7 +236,8 @@ def noise_of(groups: Groups) -> Floats:
     """Each column's noise, as `measure_columns` would find it with the means still in."""
     roots = np.sqrt(groups.weight_sums)
     unit = unit_scales(np.maximum(groups.means.max(axis=0), -groups.means.min(axis=0)))
-    scaled = groups.means * unit * (roots / (roots.max() or 1.0))[:, None]
+    scaled = groups.means * unit
+    scaled *= (roots / (roots.max() or 1.0))[:, None]
     between = np.sqrt(np.einsum("ij,ij->j", scaled, scaled)) * roots.max() / unit
     offset = np.abs(groups.shift) * np.sqrt(groups.weight_sums.sum())
     return np.r_[0.0, RANK_TOLERANCE * between + EPSILON * offset]

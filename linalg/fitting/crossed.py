@@ -86,8 +86,10 @@ class CrossedColumns:
         """For each row, whether it is lone, or has a leverage of 1 that a slope rests on."""
         levels, rows = self.levels, self.levels.within
         is_alone = levels.is_lone.copy()
-        roots = np.ones(rows.count) if rows.weights is None else np.sqrt(rows.weights)
-        is_met = np.abs(resid) * roots <= 1e-8 * self.residual_norm / math.sqrt(rows.count)
+        roots = np.broadcast_to(1.0, rows.count) if rows.weights is None else np.sqrt(rows.weights)
+        sizes = np.abs(resid)
+        sizes *= roots
+        is_met = sizes <= 1e-8 * self.residual_norm / math.sqrt(rows.count)
         suspects = np.flatnonzero(is_met & ~is_alone & levels.used)[: rows.slab_rows]
         of_slopes = lengths(rows.X[suspects] @ self.whitening.dense.matrix[1:]) * roots[suspects]
         order = np.argsort(-of_slopes)[: min(np.count_nonzero(of_slopes > 1e-5), _MOST_SUSPECTS)]

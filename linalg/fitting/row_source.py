@@ -19,7 +19,6 @@ from linalg.inputs.rows import Rows
 from linalg.solving.solution import Solution, residuals
 
 BATCH_CELLS = 2**18  # so that a batch stays in cache
-_FEW_BATCHES = 4  # which would not repay starting threads
 
 
 class Batch:
@@ -50,10 +49,10 @@ class Batch:
         alone = None if self._alone is None else self._alone[rows]
         return Batch(self.estimates, X, y, resid, weights, self.labels[rows], clusters, alone)
 
-    def in_cache(self) -> Iterator["Batch"]:
-        """The batch in parts that stay in cache."""
+    def slices_in_cache(self) -> Iterator[slice]:
+        """The batch's rows, in parts that stay in cache."""
         step = max(BATCH_CELLS // (len(self.estimates.whitening.dense.centre) + 1), 256)
-        return (self[start : start + step] for start in range(0, len(self.y), step))
+        return (slice(start, start + step) for start in range(0, len(self.y), step))
 
     @property
     def whitened(self) -> Matrix:
@@ -132,7 +131,7 @@ class Reducer(Generic[Result]):
         clusters = 0 if rows.clusters is None else int(rows.clusters.max())
         width = len(rows.estimates.whitening.dense.centre) + 1
         step = max(BATCH_CELLS // width, 4 * len(rows.estimates.params), clusters)
-        if is_crossed(rows.X):  # nothing is summed by level, and clusters go by `in_cache`
+        if is_crossed(rows.X):  # nothing is summed by level, and clusters go by slices
             step = max(BATCH_CELLS // width, 4 * width, 2 * clusters + 2)
         if len(rows.y) <= step or not (self.builds or rows.unbuilt is None):
             return self.of_batch(rows)
@@ -141,7 +140,7 @@ class Reducer(Generic[Result]):
             return self.of_batch(rows[start : start + step])
 
         starts = range(0, len(rows.y), step)
-        is_shared = len(starts) > _FEW_BATCHES and thread_count() > 1
+        is_shared = thread_count() > 1
         with one_blas_thread() if is_shared else nullcontext():
             return merged(self.merge, (parallel_map if is_shared else map)(answer, starts))
 

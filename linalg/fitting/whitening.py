@@ -99,7 +99,7 @@ class DenseWhitening(NamedTuple):
         X = as_matrix(X[None] if is_one_row else X)
         if X.shape[1] != columns:
             raise ValueError(f"the model has {columns} columns, but X has {X.shape[1]}")
-        offsets = np.empty((len(X), columns + 1))
+        offsets = np.empty((len(X), columns + 1), order="F" if X.strides[0] == X.itemsize else "C")
         offsets[:, 0] = 1.0
         np.subtract(X, self.centre, out=offsets[:, 1:])
         return offsets

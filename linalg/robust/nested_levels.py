@@ -15,6 +15,8 @@ from linalg.fitting.fit import Fit
 from linalg.inputs.compact_matrix import CompactMatrix, Dummies
 from linalg.robust.nested import CANCELLED, orthonormal
 
+_SLAB_ROWS = 2**14  # which stay in cache
+
 
 def nested_in_crossed(fit: Fit, space: CrossedColumns, unit_leverage: Floats) -> tuple[Floats, int]:
     """The slopes' directions of unknown variance, and the rank of all that is nested."""
@@ -22,13 +24,15 @@ def nested_in_crossed(fit: Fit, space: CrossedColumns, unit_leverage: Floats) ->
         return unit_leverage, 0
     ways, weights = list(fit.clusters.T[:2]), fit.arrays.weights
     count, has_constant = _nested_levels(space.levels, ~fit.is_alone, ways)
-    scores = fit.resid / fit.unit * (1.0 if weights is None else weights)
-    found, is_constant_nested = [], False
+    columns, found, is_constant_nested = fit.arrays.X.others, [], False
     for way in ways:
         # A random sum of the clusters' scores is zero only where all of those are.
-        mixture = scores * np.random.default_rng(0).normal(size=way.max() + 1)[way]
+        mixture = (np.random.default_rng(0).normal(size=way.max() + 1) / fit.unit).take(way)
+        mixture *= fit.resid
+        if weights is not None:
+            mixture *= weights
         cancels = bool(abs(mixture.sum()) <= CANCELLED * np.sqrt(mixture @ mixture))
-        found.append(_cancelled_columns(fit.arrays.X.others, mixture, cancels))
+        found.append(_cancelled_columns(columns, mixture, cancels))
         is_constant_nested |= cancels and fit.statistics.centred
     rows = np.vstack(found) @ space.coordinates[:, 1:].T
     rows = rows[lengths(rows) > np.vstack(found) @ _noise(space)]
@@ -53,22 +57,31 @@ def _cancelled_columns(X: CompactMatrix, mixture: Floats, may_centre: bool) -> F
 
     If the constant's scores cancel, a column's offset would hide the rest of it: so `may_centre`.
     """
-    found, squares, identity = [np.empty((0, X.shape[1]))], mixture**2, np.eye(X.shape[1])
+    found, identity = [np.empty((0, X.shape[1]))], np.eye(X.shape[1])
+    slabs = [slice(start, start + _SLAB_ROWS) for start in range(0, len(X), _SLAB_ROWS)]
     for piece, columns in X.without_interpolation().placed():
         if isinstance(piece, Dummies):
-            places, count = piece.codes + 1, piece.width + 1
-            sums = np.bincount(places, piece.times(mixture), count)
-            sizes = np.sqrt(np.bincount(places, piece.times(piece.times(squares)), count))
-            is_cancelled = (np.abs(sums) <= CANCELLED * sizes) & (sizes > 0)
+            sums, squares = np.sum([_sums_by_level(piece, mixture, rows) for rows in slabs], 0)
+            is_cancelled = (np.abs(sums) <= CANCELLED * np.sqrt(squares)) & (squares > 0)
             if is_cancelled[0] and piece.values is None:
                 found.append(identity[columns].sum(axis=0, keepdims=True))
             found.append(identity[columns][is_cancelled[1:]])
             continue
         for column, row in zip(np.asarray(piece).T, identity[columns], strict=True):
-            terms = (column - column[0] if may_centre else column) * mixture
-            if abs(terms.sum()) <= CANCELLED * np.abs(terms).sum() / np.sqrt(len(terms)):
+            centre, total, size = column[0] if may_centre else 0.0, 0.0, 0.0
+            for rows in slabs:
+                terms = (column[rows] - centre) * mixture[rows]
+                total, size = total + terms.sum(), size + np.abs(terms).sum()
+            if abs(total) <= CANCELLED * size / np.sqrt(len(X)):
                 found.append(row[None])
     return np.vstack(found)
+
+
+def _sums_by_level(dummies: Dummies, mixture: Floats, rows: slice) -> Floats:
+    """Each level's sum of its terms, and of their squares. The baseline comes first."""
+    terms = mixture[rows] if dummies.values is None else mixture[rows] * dummies.values[rows]
+    places = dummies.codes[rows] + 1
+    return np.array([np.bincount(places, each, dummies.width + 1) for each in (terms, terms**2)])
 
 
 def _noise(space: CrossedColumns) -> Floats:

@@ -137,6 +137,11 @@ def summed_by_cluster(whitened: Any, clusters: Ints, count: int, multipliers: Fl
     """Each cluster's sum of the whitened rows, times their multipliers."""
     sums = np.zeros((count, dense_part(whitened).shape[1]))
     _add_by_cluster(dense_part(whitened), clusters, multipliers, sums)
+    return _with_levels(sums, whitened, clusters, multipliers)
+
+
+def _with_levels(sums: Floats, whitened: Any, clusters: Ints, multipliers: Floats) -> Root:
+    """The clusters' sums of the dense coordinates, beside those of any absorbed factor's."""
     if not isinstance(whitened, CompactMatrix):
         return sums
     codes, width, _ = whitened.levels
@@ -145,39 +150,45 @@ def summed_by_cluster(whitened: Any, clusters: Ints, count: int, multipliers: Fl
     return Bordered(sums, clusters[has_level], codes[has_level], values, width).compacted()
 
 
-def _add_by_cluster(rows: Floats, clusters: Ints, multipliers: Floats, sums: Floats) -> None:
-    rows = np.ascontiguousarray(rows, np.float64)
-    _add_to_clusters(rows, np.array(clusters, np.int64), np.array(multipliers, np.float64), sums)
+def _add_by_cluster(rows: Floats, clusters: Ints, multipliers: Floats, sums: Floats) -> Floats:
+    """Add the multiplied rows to their clusters' sums, and return their columns' squares."""
+    rows, squares = np.ascontiguousarray(rows, np.float64), np.zeros(rows.shape[1])
+    clusters, multipliers = np.array(clusters, np.int64), np.array(multipliers, np.float64)
+    _add_to_clusters(rows, clusters, multipliers, sums, squares)
+    return squares
 
 
 @kernel
-def _add_to_clusters(rows: Floats, clusters: Ints, multipliers: Floats, sums: Floats) -> None:
+def _add_to_clusters(
+    rows: Floats, clusters: Ints, multipliers: Floats, sums: Floats, squares: Floats
+) -> None:
     for i in range(len(rows)):
         cluster, multiplier = clusters[i], multipliers[i]
         if 0 <= cluster < len(sums):
             for j in range(rows.shape[1]):
-                sums[cluster, j] += multiplier * rows[i, j]
+                term = multiplier * rows[i, j]
+                sums[cluster, j] += term
+                squares[j] += term * term
 
 
 def _cluster_scores(unit: float, way: int, count: int, builds: bool, batch: Batch) -> ClusterScores:
     assert batch.clusters is not None
     clusters, multipliers = batch.clusters[:, way], _multipliers(batch, unit, 0.0)
+    rank = batch.estimates.whitening.dense.rank
+    sums: Root
     if not builds and batch.unbuilt is not None:
-        sums: Root = batch.unbuilt.sums_by(clusters, count, multipliers)
+        sums = batch.unbuilt.sums_by(clusters, count, multipliers)
         squares = np.maximum(batch.unbuilt.products(multipliers**2).diagonal(), 0.0)
     elif is_crossed(batch.X):  # a batch is longer than its clusters are many, so it is never built
-        rank = batch.estimates.whitening.dense.rank
-        sums = dense = np.zeros((count, rank))
-        squares = np.zeros(rank)
-        for part in batch.in_cache():
-            assert part.clusters is not None
-            own = _multipliers(part, unit, 0.0)
-            _add_by_cluster(part.whitened, part.clusters[:, way], own, dense)
-            squares += own**2 @ np.square(part.whitened)
+        sums, squares = np.zeros((count, rank)), np.zeros(rank)
+        for rows in batch.slices_in_cache():
+            squares += _add_by_cluster(
+                batch[rows].whitened, clusters[rows], multipliers[rows], sums
+            )
     else:
-        whitened = batch.whitened
-        sums = summed_by_cluster(whitened, clusters, count, multipliers)
-        squares = multipliers**2 @ np.square(dense_part(whitened))
+        whitened, dense = batch.whitened, np.zeros((count, rank))
+        squares = _add_by_cluster(dense_part(whitened), clusters, multipliers, dense)
+        sums = _with_levels(dense, whitened, clusters, multipliers)
         if isinstance(whitened, CompactMatrix):
             codes, width, _ = whitened.levels
             of_levels = np.bincount(codes + 1, whitened.levels.times(multipliers) ** 2, width + 1)

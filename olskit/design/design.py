@@ -64,12 +64,13 @@ class Design:
         used, self.losses = usable_rows(formula, columns, weights, also or {})
         self.notes = self.losses.notes()
         self.nobs, self.left_out = self.losses.used, self.losses.left_out
-        self.positions = np.flatnonzero(used)
+        if self.left_out:
+            self.positions = np.flatnonzero(used)
         self.index = data.index[used] if self.left_out else data.index
         self._dropped_positions = np.flatnonzero(~used)
         self.weights = None if weights is None else weights.to_numpy()[used]
-        self.table = {name: own_rows(column, used) for name, column in columns.items()}
         labels = formula.labels
+        self.table = {name: own_rows(c, used, name in labels) for name, c in columns.items()}
         for name in (name for name in columns if name not in labels):
             self.table[name] = with_its_kind(self.table[name], self.notes, formula)
         # A column of integers turns into floats as soon as one value is missing.
@@ -100,7 +101,7 @@ class Design:
         design.weights = design._given_weights = weights
         design._data, design.weights_column = data, None if weights is None else ""
         design.losses, design.notes = DroppedRows(rows, {}, 0, [], 0), []
-        design.nobs, design.left_out, design.positions = rows, 0, np.arange(rows)
+        design.nobs, design.left_out = rows, 0
         return design
 
     @property
@@ -110,6 +111,10 @@ class Design:
     @property
     def dropped(self) -> pd.Index:
         return self.data.index[self._dropped_positions]
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return np.arange(self.nobs)
 
     @cached_property
     def index(self) -> pd.Index:
@@ -164,7 +169,9 @@ class Design:
             design = copy.copy(self)
         if len(codes) == 2:
             codes.append(pd.factorize(codes[0] * (codes[1].max() + 1) + codes[1])[0])
-        design.clusters = np.array(codes, np.int64).T
+        design.clusters = (
+            (np.array(codes) if len(codes) > 1 else codes[0][None]).astype(np.int64, copy=False).T
+        )
         design.cluster_counts = tuple(int(way.max()) + 1 for way in codes)
         return design
 
@@ -211,7 +218,8 @@ class Design:
             codes = pd.factorize(per_row(groups, data.iloc[self.positions], "groups"))[0]
             groups = np.full(len(data), np.nan)
             groups[self.positions] = np.where(codes < 0, np.nan, codes)
-        return per_row(groups, data, "groups").array
+        column = per_row(groups, data, "groups")
+        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def many_levels(encoder: Encoder, rows: int) -> list[Note]:

@@ -346,7 +346,7 @@ class Encoder:
                 usable &= ~pd.isna(columns[name].array)
         labels = self.formula.labels
         table = {
-            name: self._as_fitted(name, own_rows(column, usable), name in labels)
+            name: self._as_fitted(name, own_rows(column, usable, name in labels), name in labels)
             for name, column in columns.items()
         }
         return table, usable
@@ -493,9 +493,13 @@ class Encoder:
         return joint
 
 
-def own_rows(column: pd.Series, used: np.ndarray) -> pd.Series:
-    """A copy of the used rows, so that later changes to the user's table cannot reach a model."""
-    column = column.copy() if used.all() else column[used]
+def own_rows(column: pd.Series, used: np.ndarray, is_label: bool = False) -> pd.Series:
+    """A copy of the used rows, so that later changes to the user's table cannot reach a model.
+
+    Labels are no part of X, so pandas 3 may put off copying them until one is changed.
+    """
+    is_deep = not is_label or pd.__version__ < "3"
+    column = column.copy(deep=is_deep) if used.all() else column[used]
     is_plain = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
     return column.infer_objects() if is_plain else column
 

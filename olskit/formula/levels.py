@@ -39,8 +39,10 @@ def learn_and_code(
     codes, distinct = factorize(values)
     levels = _learn(factor, values, codes, distinct, index, integers, None)
     if distinct.dtype.kind in "iu" and not levels.options and codes.min() >= 0:
-        return levels, np.argsort(np.argsort(np.asarray(distinct)))[codes]  # they are sorted
-    return levels, np.r_[levels.codes(distinct), levels.codes(np.array([None]))][codes]
+        places = np.argsort(np.argsort(np.asarray(distinct)))  # they are sorted
+    else:
+        places = np.r_[levels.codes(distinct), levels.codes(np.array([None]))]
+    return levels, places.take(codes)
 
 
 def _learn(
@@ -53,16 +55,20 @@ def _learn(
     counts: np.ndarray | None,
 ) -> "Levels":
     options = _options(factor)
-    counts = np.bincount(codes + 1, counts, len(distinct) + 1).astype(np.int64)  # gaps first
     seen = distinct.tolist()
+
+    def tally() -> np.ndarray:
+        """The rows of the gaps, and then of each level."""
+        return np.bincount(codes + 1, counts, len(distinct) + 1).astype(np.int64)
+
     is_category = isinstance(values.dtype, pd.CategoricalDtype)
     if not (factor.expression.is_declared_factor or is_category):
-        check_is_text(factor.name, seen, codes, index, counts=counts[1:])
+        check_is_text(factor.name, seen, codes, index, counts=tally()[1:])
     may_be_whole = "pool" in options or all(name in integers for name in factor.expression.columns)
     if may_be_whole and all(isinstance(level, float) and level.is_integer() for level in seen):
         seen = [int(level) for level in seen]
     if "pool" in options:
-        return _pooled(factor, [MISSING, *seen], counts, options["pool"])
+        return _pooled(factor, [MISSING, *seen], tally(), options["pool"])
     if len(seen) < 2:
         raise ValueError(f"{factor.name} has only the level {seen[0]!r} in the fitted rows")
     order = options.get("levels") or list(getattr(values.dtype, "categories", ()))

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linalg import number_integers
 from olskit.display.text import as_shown
 from olskit.reading import parse_quantity, spelling_key
 
 MISSING = "(missing)"  # the level of a gap
+_MANY_ROWS = 10_000  # fewer would never repay compiling a kernel
 
 
 class LevelMatcher:
@@ -65,6 +67,10 @@ def plain_level(level: Any) -> Any:
 
 def factorize(values: Any) -> tuple[np.ndarray, Any]:
     """Codes and distinct values. Left to itself, pandas makes room for all to be different."""
+    is_long = values.dtype == np.int64 and len(values) > _MANY_ROWS
+    if is_long and (numbered := number_integers(np.asarray(values))):
+        codes, distinct = numbered
+        return codes, pd.Index(distinct) if isinstance(values, pd.Series) else distinct
     return pd.factorize(values, size_hint=1024)
 
 

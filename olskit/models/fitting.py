@@ -1,6 +1,7 @@
 """Fitting a design: solve it, ask its residuals what is needed, and gather the model."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -43,6 +44,14 @@ class ArrayLayout(NamedTuple):
 
 def fit_design(
     design: AnyDesign, errors: Errors, layout: ArrayLayout, use_t: bool = True, method: str = "qr"
+) -> tuple[linalg.Fit, StoredModel]:
+    # BLAS gains nothing on the levels' long, thin tables, and its idle threads spin against ours.
+    with linalg.one_blas_thread() if design.encoder.is_crossed else nullcontext():
+        return _fit_design(design, errors, layout, use_t, method)
+
+
+def _fit_design(
+    design: AnyDesign, errors: Errors, layout: ArrayLayout, use_t: bool, method: str
 ) -> tuple[linalg.Fit, StoredModel]:
     estimator = errors.estimator(design)
     classical, encoder = solve(design, method), design.encoder
