@@ -55,13 +55,21 @@ class LinearRegression(MultiOutputMixin, _LinearRegressor):
         )
         X = X if isinstance(X, np.ndarray) else linalg.Sparse(X)
         weights = None if sample_weight is None else _weights(to_pandas(sample_weight), len(X))
-        intercepts, slopes, self.rank_, self._fits = minimum_norm(
+        intercepts, slopes, self._rank, self._fits = minimum_norm(
             X, y.reshape(len(X), -1), self.fit_intercept, weights
         )
         self.coef_ = slopes if y.ndim == 2 else slopes[0]
         self.intercept_ = intercepts if y.ndim == 2 and self.fit_intercept else float(intercepts[0])
         self.__dict__.pop("result_", None)
         return self
+
+    @property
+    def rank_(self) -> int:
+        check_is_fitted(self)
+        if self._rank is not None:
+            return self._rank
+        fit = self.result_[0] if isinstance(self.result_, list) else self.result_
+        return fit.rank - fit.intercept
 
     @cached_property
     def result_(self) -> linalg.Fit | list[linalg.Fit]:

@@ -14,6 +14,7 @@ import numpy as np
 from linalg.absorbing.envelope import Envelope, envelope_work
 from linalg.absorbing.schur import Ordering, SchurComplement
 from linalg.compiled import EPSILON, Floats, padded
+from linalg.factorization.iterative import steps_left
 from linalg.factorization.triangle import unit_scales
 from linalg.inputs.blas import one_blas_thread
 
@@ -21,7 +22,6 @@ TOLERANCE = 1e-13  # of the residual's length, over b's
 MOST_STEPS = 20_000
 _ACCEPTED = 1e-11  # the same, of the residual worked out afresh
 _MOST_ENTRIES = 2**27  # of a factor
-_FEWEST_STEPS = 4  # that show a pace
 # Costs in the time of one of the factorisation's multiplications
 _STEP_COST, _PAIR_COST, _SLOT_COST = 5e5, 2.5, 50.0  # of a step; and for each column in it
 _ORDERING_COST, _BUILDING_COST = 150.0, 8.0  # for each pair, and for each product of two
@@ -90,10 +90,8 @@ class LevelSolver:
 
     def _repays_factor(self, distances: list[float], columns: int) -> bool:
         """Whether the steps that are left, at their recent pace, would cost more than a factor."""
-        if (steps := len(distances)) <= _FEWEST_STEPS:
+        if not (left := steps_left(distances)):
             return False
-        pace = (distances[steps // 2] - distances[-1]) / (steps - 1 - steps // 2)
-        left = distances[-1] / max(pace, distances[-1] / (10 * steps**2))
         pairs = len(self.schur.pairs.weights)
         cost = left * (_STEP_COST + columns * (_PAIR_COST * pairs + _SLOT_COST * self.schur.size))
         building = _BUILDING_COST * self.schur.building_work

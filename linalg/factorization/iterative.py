@@ -9,6 +9,7 @@ from linalg.compiled import Floats
 from linalg.factorization.gram_schmidt import orthogonal_part
 
 _MOST_STEPS = 3000
+_FEWEST_STEPS = 4  # that show a pace
 _MOST_DIRECTIONS = 100
 
 
@@ -34,6 +35,17 @@ def inverse_form(
     rest = vector - times(solution)
     has_converged = rest @ rest <= 1e-10 * (vector @ vector)
     return float(solution @ (vector + rest)) if has_converged else math.nan
+
+
+def steps_left(distances: list[float]) -> float:
+    """The steps to go at the recent pace, given the log of the distance to the goal after each.
+
+    It is 0 until a pace shows. Conjugate gradients gather speed, so a standstill is not for ever.
+    """
+    if (steps := len(distances)) <= _FEWEST_STEPS:
+        return 0.0
+    pace = (distances[steps // 2] - distances[-1]) / (steps - 1 - steps // 2)
+    return distances[-1] / max(pace, distances[-1] / (10 * steps**2))
 
 
 def largest_eigenvalue(times: Callable[[Floats], Floats], size: int) -> float:

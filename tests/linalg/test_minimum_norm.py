@@ -134,6 +134,46 @@ def test_a_sparse_fit_is_the_dense_one(rng, digits, intercept):
     assert_allclose(ours.bse, theirs.bse, rtol=1e-12)
 
 
+def one_hot(rng, rows, *levels):
+    parts = [
+        sparse.eye_array(count, format="csr")[rng.integers(count, size=rows)] for count in levels
+    ]
+    return sparse.hstack(parts, format="csr")
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("noise", [0, 1e-4, 1, 1e6])
+def test_well_mixed_sparse_columns_need_no_triangle(rng, noise, intercept):
+    X = sparse.hstack([one_hot(rng, 3000, 400, 150, 60), sparse.csr_array((3000, 1))], format="csr")
+    Y = X @ rng.normal(size=(611, 2)) + noise * rng.normal(size=(3000, 2))
+    weights = np.r_[0, rng.uniform(0.5, 2, 2999)]
+    found = linalg.minimum_norm(linalg.Sparse(X), Y[:, :1], intercept, weights)
+    assert found.rank is None
+
+    dense, roots = X.toarray(), np.sqrt(weights)
+    means = [weights @ values / weights.sum() * intercept for values in (dense, Y[:, 0])]
+    centred = (dense - means[0]) * roots[:, None], (Y[:, 0] - means[1]) * roots
+    slopes, _, rank, _ = np.linalg.lstsq(*centred, rcond=1e-9)
+    assert_allclose(found.slopes[0], slopes, rtol=0, atol=1e-12 * np.abs(slopes).max())
+    assert_allclose(found.intercepts, means[1] - means[0] @ slopes, atol=1e-12 * (1 + noise))
+    X.data[:] = Y[:] = weights[:] = 0  # the fits have rows of their own
+    assert found.fits()[0].rank == rank + intercept
+
+
+@pytest.mark.parametrize("kind", ["tiny", "underflowing", "nearly dependent", "far from zero"])
+def test_steps_miss_no_column(rng, kind):
+    X, hidden = one_hot(rng, 3000, 400, 200), rng.integers(-9, 9, 3000)
+    offset, unit = {
+        "tiny": (0, 2.0**-60),
+        "underflowing": (0, 2.0**-600),
+        "nearly dependent": (X[:, :200].sum(axis=1), 2.0**-30),
+        "far from zero": (2.0**30, 1),
+    }[kind]
+    X = sparse.hstack([X, sparse.csr_array((offset + hidden * unit)[:, None])], format="csr")
+    found = linalg.minimum_norm(linalg.Sparse(X), 3.0 * hidden[:, None], True)
+    assert found.slopes[0, -1] * unit == pytest.approx(3, rel=1e-9)
+
+
 def test_a_sparse_matrix_may_list_a_cell_twice():
     columns = np.r_[0, 0, np.arange(1, 40) % 20]
     X = sparse.csr_array((np.ones(41), columns, np.r_[0, np.arange(2, 42)]))

@@ -125,3 +125,11 @@ def test_the_result_is_that_of_the_latest_fit_and_a_wide_one_pickles_without_row
     content = pickle.dumps(model.fit(X, y))
     assert sum(cell.tobytes() in content for cell in X[:, 0]) <= 1
     assert pickle.loads(content).result_.rank == model.result_.rank == 40
+
+
+def test_an_iterated_fit_has_its_rank_and_result(rng):
+    levels = rng.integers(300, size=(4000, 2))
+    X, y = OneHotEncoder().fit_transform(levels), rng.normal(size=4000)
+    model = pickle.loads(pickle.dumps(LinearRegression().fit(X, y)))
+    assert model.rank_ == np.linalg.matrix_rank(X.toarray()) - 1
+    assert model.result_.ssr == pytest.approx(np.sum((y - model.predict(X)) ** 2), rel=1e-12)
