@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,7 +32,7 @@ suppressMessages(library(fixest)); setFixest_nthreads(0); setFixest_notes(FALSE)
 table <- as.data.frame(data.table::fread("{path}"))
 for (errors in list("iid", ~{cluster})) {{
   times <- c()
-  while (length(times) < 9 && sum(times) < {seconds}) {{
+  while (length(times) < 30 && sum(times) < {seconds}) {{
     start <- Sys.time()
     found <- se(feols({formula}, table, vcov = errors, lean = TRUE))
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
@@ -77,21 +78,36 @@ def workers(rows: int, numbers: int, is_difficult: bool) -> Case:
 
 def fastest(work: Callable[[], float]) -> tuple[float, float]:
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 9 and sum(times) < _SECONDS):
+    while len(times) < 2 or (len(times) < 30 and sum(times) < _SECONDS):
         start = time.perf_counter()
         error = work()
         times.append(time.perf_counter() - start)
     return min(times), error
 
 
-def ours(case: Case) -> Timings:
+def _our_fits(case: Case) -> list[Callable[[], float]]:
     factors = " + ".join(f"C({name})" for name in case.factors)
     formula = f"{case.response} ~ {case.terms} + {factors}"
 
     def fit(*errors: Any) -> float:
         return float(olskit.ols(formula, case.table).fit(*errors).bse[case.last_term])
 
-    return [fastest(fit), fastest(lambda: fit("cluster", {"groups": case.factors[0]}))]
+    return [fit, lambda: fit("cluster", {"groups": case.factors[0]})]
+
+
+def ours(case: Case) -> Timings:
+    return [fastest(fit) for fit in _our_fits(case)]
+
+
+def memory(case: Case) -> list[float]:
+    """The most that each fit allocates, as a multiple of the table."""
+    peaks = []
+    for fit in _our_fits(case):
+        tracemalloc.start()
+        fit()
+        peaks.append(tracemalloc.get_traced_memory()[1] / case.table.memory_usage().sum())
+        tracemalloc.stop()
+    return peaks
 
 
 def fixest(case: Case) -> Timings:
@@ -152,10 +168,11 @@ def run(options: argparse.Namespace) -> None:
             "fixest": fixest(case) if "fixest" in options.peers else [],
             "pyfixest": pyfixest(case, methods) if methods else [],
         }
+        peaks = memory(case)
         for place, errors in enumerate(["plain", "clustered"]):
             cells = (
                 f"{name} {timings[place][0]:.3g} s (error {timings[place][1]:.7g})"
                 for name, timings in found.items()
                 if timings
             )
-            print(f"{case.name}, {errors}: {'; '.join(cells)}", flush=True)
+            print(f"{case.name}, {errors}: {'; '.join(cells)}; memory {peaks[place]:.2g}")

@@ -57,6 +57,7 @@ CALLS = [
     _regression(", many targets", lambda d: (d.X, d.targets), MODEST),
     _regression(", wide with many targets", lambda d: (d.X, d.targets), WIDE),
     _regression(", one-hot", lambda d: (d.one_hot, d.weights), LEVELS),
+    _regression(", even one-hot", lambda d: (d.even_one_hot, d.weights), LEVELS),
     Call(
         "estimators: LinearRegression.predict", _predicting(estimators), _predicting(linear_model)
     ),

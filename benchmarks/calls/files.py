@@ -68,6 +68,7 @@ def _process(arguments: Arguments, is_first_run: bool = False) -> Entrant:
     def work(d: Inputs) -> None:
         with tempfile.TemporaryDirectory() as folder:
             environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
+            environment.pop("PYTHONDONTWRITEBYTECODE", None)  # as users have it
             environment |= {"NUMBA_CACHE_DIR": folder} if is_first_run else {}
             command = [sys.executable, *arguments(d)]
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
@@ -91,6 +92,7 @@ CALLS = [
     _reading("numbers", "numbers"),
     _reading("days, text and gaps", "days", parse_dates=["when"]),
     _reading("times, text and gaps", "times", parse_dates=["when"]),
+    _reading("mostly text", "orders", parse_dates=["when"]),
     _reading("wide", "numbers", WIDE),
     Call(
         "files: read_table, Parquet",

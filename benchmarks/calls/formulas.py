@@ -122,6 +122,7 @@ CALLS = [
     _fit("y ~ x0 * group + I(x1 ** 2)", shapes=MODEST),
     _fit("y ~ bs(x0, df=5) + cr(x1, df=4)"),
     _fit("y ~ x0 + x1 + C(unit)", "panel", MODEST),
+    _fit("y ~ x0 + x1 + C(unit) + C(other)", "panel", MODEST),
     _fit("y ~ x0 + x1 + group", "days", MODEST),
     _fit("y ~ poly(x0, 3) + pool(group) + season(when)", "days", has_peer=False),
     _fit("y ~ curve(x0) + curve(x1) + shrink(unit)", "panel", has_peer=False),

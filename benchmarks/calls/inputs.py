@@ -79,9 +79,17 @@ class Inputs:
     @cached_property
     def one_hot(self) -> Any:
         """Three factors, whose levels make up the columns. Some levels are commoner than others."""
+        return self._dummies([self.columns // 8, self.columns // 3], 3.0)
+
+    @cached_property
+    def even_one_hot(self) -> Any:
+        """Two factors, whose levels are equally common."""
+        return self._dummies([self.columns // 2], 1e9)
+
+    def _dummies(self, cuts: list[int], evenness: float) -> Any:
         random, parts = self._random("one_hot"), []
-        for levels in np.diff([0, self.columns // 8, self.columns // 3, self.columns]):
-            shares = random.dirichlet(np.full(levels, 3.0))
+        for levels in np.diff([0, *cuts, self.columns]):
+            shares = random.dirichlet(np.full(levels, evenness))
             parts.append(
                 sparse.eye_array(levels, format="csr")[random.choice(levels, self.rows, p=shares)]
             )
@@ -98,7 +106,13 @@ class Inputs:
 
     @cached_property
     def panel(self) -> pd.DataFrame:
-        return self.table.assign(unit=self.clusters)
+        other = self._random("other").permutation(self.clusters)
+        return self.table.assign(unit=self.clusters, other=other)
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        customers = self._random("orders").integers(self.rows // 10 + 3, size=self.rows)
+        return self.days[["when", "group", "x0", "y"]].assign(name=[f"c-{n}" for n in customers])
 
     @cached_property
     def days(self) -> pd.DataFrame:
@@ -121,7 +135,9 @@ class Inputs:
             if suffix == "parquet":
                 getattr(self, table).to_parquet(path)
             else:
-                getattr(self, table).round(4).to_csv(path, index=False, na_rep="NA")
+                rows = getattr(self, table)
+                rounded = rows.round(dict.fromkeys(rows.select_dtypes(float), 4))
+                rounded.to_csv(path, index=False, na_rep="NA")
         return str(path)
 
 

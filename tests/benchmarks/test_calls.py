@@ -36,7 +36,7 @@ def test_the_worst_call_comes_first(monkeypatch, capsys):
 
 
 def test_calls_are_picked_by_words(capsys):
-    main(["calls", "pvalues", "ONE-HOT", "read_table, days", "--small", "--seconds", "0"])
+    main(["calls", "pvalues", "EVEN ONE-HOT", "read_table, days", "--small", "--seconds", "0"])
     assert len(capsys.readouterr().out.splitlines()) == 3 + 3
     with pytest.raises(SystemExit):
         main(["calls", "no such call"])
