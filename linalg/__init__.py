@@ -96,15 +96,23 @@ from linalg.robust.sandwiches import (
     with_robust_errors,
 )
 from linalg.smoothing.penalised import penalised_fit
-from linalg.smoothing.random_intercept import learn_clustered_ridges, without_random_intercept
+from linalg.smoothing.random_intercept import without_random_intercept
 from linalg.smoothing.ridge_sums import RidgeSums, ridge_sums, unpenalised
 from linalg.smoothing.term_tests import penalised_tests
-from linalg.solving.evidence import Evidence, Ridges, evidence_for, fit_ridges, learn_ridges
+from linalg.solving.evidence import (
+    LEAST_RIDGE,
+    Evidence,
+    Ridges,
+    evidence_for,
+    fit_ridges,
+    learn_ridges,
+)
 from linalg.solving.penalty_path import PenaltyPath, as_penalties
 from linalg.solving.ridge import ridge
 from linalg.solving.standardized import standardize
 
 __all__ = [
+    "LEAST_RIDGE",
     "LEVERAGE_POWERS",
     "RANK_TOLERANCE",
     "AbsorbedWhitening",
@@ -192,7 +200,6 @@ __all__ = [
     "is_crossed",
     "is_dask",
     "jarque_bera",
-    "learn_clustered_ridges",
     "learn_ridges",
     "lengths",
     "lowess",

@@ -15,7 +15,7 @@ from olskit.formula import Encoder, plain_level
 from olskit.models.effects.accumulation import Accumulated, Comparison, Contrast
 from olskit.models.effects.local_effects import Move, Sums, merged, sums_of_rows
 from olskit.models.effects.parts import Planner
-from olskit.models.effects.records import Change, Curve, InputEffects
+from olskit.models.effects.records import Change, Curve, InputEffects, importances
 from olskit.models.inference.tests import Tests
 
 _CELLS_AT_ONCE = 2**22
@@ -69,10 +69,8 @@ def estimate_effects(tests: Tests, rows: EffectRows, inputs: Sequence[Any]) -> l
         _record(each, point, next(answers), next(answers))
         for each, point in zip(accumulated, points, strict=True)
     ]
-    squares: dict[Any, float] = {}
-    for each in effects:
-        squares[each.name] = squares.get(each.name, 0.0) + np.nan_to_num(each.importance) ** 2
-    return sorted(effects, key=lambda each: (-squares[each.name], each.kind != "number"))
+    importance = {name: np.nan_to_num(value) for name, value in importances(effects).items()}
+    return sorted(effects, key=lambda each: (-importance[each.name], each.kind != "number"))
 
 
 def _accumulate(

@@ -1,5 +1,6 @@
 """What each input does, as plain data. Dates are in days, and effects in the response's units."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -47,13 +48,20 @@ class InputEffects(Struct, frozen=True):
     curve: Curve | None
 
 
+def importances(effects: list[InputEffects]) -> dict[Any, float]:
+    """Each input's importance: that of all its records together, or NaN if none can be told."""
+    told: dict[Any, list[float]] = {each.name: [] for each in effects}
+    for each in effects:
+        if not math.isnan(each.importance):
+            told[each.name].append(each.importance)
+    return {name: math.hypot(*parts) if parts else math.nan for name, parts in told.items()}
+
+
 def effects_table(
     effects: list[InputEffects], kinds: dict[Any, str], scale: LogScale | None
 ) -> pd.DataFrame:
-    """A row for each change. An input's importance is that of all its records together."""
-    importance: dict[Any, float] = {}
-    for each in effects:
-        importance[each.name] = float(np.hypot(importance.get(each.name, 0.0), each.importance))
+    """A row for each change."""
+    importance = importances(effects)
     pairs = [(each, change) for each in effects for change in each.changes]
     table = pd.DataFrame({"input": pd.Series([each.name for each, _ in pairs], dtype=object)})
     for end in ("start", "end"):

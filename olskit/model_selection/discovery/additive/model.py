@@ -120,7 +120,9 @@ class Growth:
         place, (gram, with_y) = self._slice(candidate), self._left(candidate)
         size = float(self.gram.diagonal()[place].max()) or 1.0
         ridge = min(self.evidence_for(candidate).ridge, size) if candidate.is_shrunk else 0.0
-        _, root = linalg.cholesky_with_inverse(gram + max(ridge, 1e-9 * size) * np.eye(len(gram)))
+        _, root = linalg.cholesky_with_inverse(
+            gram + max(ridge, linalg.LEAST_RIDGE * size) * np.eye(len(gram))
+        )
         rows = root @ (self.gram[place] - self.whitened[:, place].T @ self.whitened)
         self.whitened = np.vstack([self.whitened, rows])
         self.total = max(self.total - float(np.square(root @ with_y).sum()), 0.0)
