@@ -182,11 +182,15 @@ class Encoder:
 
     @cached_property
     def big_factors(self) -> list[Term]:
-        """The factors that have too many levels to print, and the cells that they make."""
-        return [term for term in self.plan if self.is_of_factors(term) and self.has_many(term)]
+        """The factors of many levels or cells, absorbed or not; and the margins that those span."""
+        factors = list(filter(self.is_of_factors, self.plan))
+        big = [term for term in factors if self.has_many(term) or self._is_big(term)]
+        return [term for term in factors if any(t == term or t.contains(term) for t in big)]
 
     def has_many(self, term: Term) -> bool:
-        """Whether a term has too many levels to print."""
+        """Whether a term has too many levels to print. An event study's are its results."""
+        if term.names_reference:
+            return False
         factors = (self.levels[variable] for variable in term.variables if variable in self.levels)
         return self.absorbs(term) or any(len(levels.levels) > MANY_LEVELS for levels in factors)
 

@@ -154,3 +154,30 @@ def test_a_reference_must_be_a_level(panel):
         model.plot.event_study()
     with pytest.raises(ValueError, match="for each level"):
         model.plot.event_study("x")
+
+
+@pytest.mark.parametrize("least_absorbing", [0, np.inf])
+@pytest.mark.parametrize("cells", ["C(state):C(period)", "C(state) * C(period)"])
+def test_a_combined_factor_is_big_whether_or_not_it_is_absorbed(
+    panel, cells, least_absorbing, monkeypatch
+):
+    monkeypatch.setattr("olskit.formula.encoder.LEAST_ABSORBING", least_absorbing)
+    table = panel.assign(state=panel.shop % 10)
+    left = table[["x", "y"]] - table.groupby(["state", "period"])[["x", "y"]].transform("mean")
+    model = olskit.ols(f"y ~ x + {cells}", table).fit()
+    for each in model, model.without_rows():
+        assert_allclose(each.rsquared_within, left.x.corr(left.y) ** 2)
+        rows = rows_of(olskit.compare(each))
+        assert rows["C(state):C(period)"] == ["Yes"]
+        assert not any("[" in name for name in rows)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_an_event_study_of_many_periods_is_no_big_factor(kind):
+    row = np.arange(64 * 70)
+    table = pd.DataFrame({"shop": row // 70, "t": row % 70, "on": (row // 70 % 2).astype(kind)})
+    table["y"] = np.random.default_rng(0).normal(size=len(row))
+    model = olskit.ols("y ~ C(t, ref=9):on + C(shop) + C(t)", table).fit()
+    full, rest = (smf.ols(f"y ~ C(shop) + C(t){x}", table).fit() for x in ("+ C(t):I(1 * on)", ""))
+    assert_allclose(model.rsquared_within, 1 - full.ssr / rest.ssr)
+    assert sum("ref=9" in name for name in rows_of(olskit.compare(model))) == 69
