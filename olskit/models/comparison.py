@@ -21,6 +21,7 @@ from olskit.support.messages import Note, listing, show
 
 Choice = str | re.Pattern[str]  # the name of a coefficient, a term or a column; or a pattern
 Choices = Choice | Iterable[Choice]
+_Owners = dict[Any, Term | None]  # the term of each coefficient; None for the intercept
 
 _FIELDS = ["nobs", "df_model", "rsquared", "rsquared_adj", "sigma", "aic", "bic"]
 _LONGEST_HEADING = 20
@@ -34,7 +35,8 @@ class _Layout(NamedTuple):
     models: Sequence[Results]
     headings: list[str]
     rows: list[Any]  # the names of the coefficients that are printed
-    exported: list[Any] | None  # those in the CSV; None for all
+    own_rows: list[list[Any]]  # those in which each model has its figures, if it has any
+    exports_all: bool  # whether the CSV has every coefficient instead
     labels: Mapping[Any, str]
     facts: dict[str, list[str]]  # a row for each factor, and for the kind of errors
     stars: Sequence[float]
@@ -42,16 +44,19 @@ class _Layout(NamedTuple):
     alpha: float
     digits: int | None
 
-    def figures(self, rows: list[Any] | None) -> dict[str, pd.DataFrame]:
-        """Each kind of figure, with a row for each of these coefficients and a column a model."""
-        tables = [model.tests.table(self.alpha, rows) for model in self.models]
+    def figures(self, of_all: bool = False) -> dict[str, pd.DataFrame]:
+        """Each kind of figure, with a row for each coefficient and a column for each model."""
+        tables = [
+            model.tests.table(self.alpha, None if of_all else rows)
+            for model, rows in zip(self.models, self.own_rows, strict=True)
+        ]
         joined = pd.concat(tables, axis=1, keys=range(len(tables)), sort=False)
-        joined = joined if rows is None else joined.reindex(rows)
+        joined = joined if of_all else joined.reindex(self.rows)
         return {kind: joined.xs(kind, axis=1, level=1) for kind in tables[0]}
 
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """The labels and the text of the coefficients' rows."""
-        figures = {kind: table.to_numpy() for kind, table in self.figures(self.rows).items()}
+        figures = {kind: table.to_numpy() for kind, table in self.figures().items()}
         labels, lines = [], []
         for row, name in enumerate(self.rows):
             entries = [
@@ -100,7 +105,7 @@ class Comparison(Table):
         if not self._is_as_made:
             return super().as_csv()
         layout = self._layout
-        figures = layout.figures(layout.exported)
+        figures = layout.figures(layout.exports_all)
         kinds = ["coef", *_BENEATH[layout.beneath], *(["p"] if layout.stars else [])]
         labels = [layout.labels.get(name, name) for name in figures["coef"].index]
         values = np.stack([figures[kind].to_numpy() for kind in kinds], axis=1)
@@ -169,7 +174,8 @@ def compare(
     levels = _star_levels(stars)
     _check_options(beneath, alpha, digits)
     factor_terms = _factor_terms(fitted, [factors] if isinstance(factors, str) else list(factors))
-    rows = _chosen_rows(fitted, factor_terms, keep, drop, order)
+    printed = list(map(_printed, fitted, factor_terms))
+    rows = _chosen_rows(fitted, printed, keep, drop, order)
     table = Comparison([[getattr(m, field) for field in _FIELDS] for m in fitted], names, _FIELDS)
     if cause := next(filter(None, (_difference(fitted[0], model) for model in fitted)), None):
         show([Note(f"AIC and BIC are left out, because the models {cause}", "use cross_validate")])
@@ -190,7 +196,8 @@ def compare(
         models=fitted,
         headings=[f"({n})" if are_long else name for n, name in enumerate(names, 1)],
         rows=rows,
-        exported=None if is_whole else rows,
+        own_rows=[[name for name in rows if keep is not None or name in own] for own in printed],
+        exports_all=is_whole,
         labels=labels,
         facts={labels.get(name, name): cells for name, cells in facts.items()},
         stars=levels,
@@ -199,7 +206,12 @@ def compare(
         digits=digits,
     )
     table._cells = layout.cells()
-    hidden = dict.fromkeys(term.name for m in fitted for term in m.stored.folded_terms)
+    hidden = dict.fromkeys(
+        term.name
+        for model in fitted
+        for term, places in model.stored.folded_terms.items()
+        if not model.names[places.start : places.stop].isin(rows).any()
+    )
     table.notes = [
         *_legend(layout),
         *(f"({n}) {name}" for n, name in enumerate(names, 1) if are_long),
@@ -253,24 +265,37 @@ def _factor_terms(models: list[Results], asked: list[str]) -> list[list[Term]]:
     ]
 
 
+def _printed(model: Results, factors: list[Term]) -> _Owners:
+    """What is shown unasked. Beside a big factor, the intercept is just its baseline's effect."""
+    stored = model.stored
+    places = stored.printed_slopes if model.encoder.big_factors else stored.printed
+    owners = {model.names[place]: stored.term_at(place) for place in places.tolist()}
+    return {name: term for name, term in owners.items() if term not in factors}
+
+
+def _every_coefficient(model: Results) -> _Owners:
+    terms = [term for term, columns in model.encoder.columns.items() for _ in columns]
+    return dict(zip(model.names, [None] * model.stored.estimates.intercept + terms, strict=True))
+
+
 def _chosen_rows(
     models: list[Results],
-    factor_terms: list[list[Term]],
+    printed: list[_Owners],
     keep: Choices | None,
     drop: Choices,
     order: Choices,
 ) -> list[Any]:
     """The names of the coefficients to print, in order."""
-    owners: dict[Any, Term | None] = {}
-    for model, factors in zip(models, factor_terms, strict=True):
-        for place in model.stored.printed.tolist():
-            if (term := model.stored.term_at(place)) not in factors:
-                owners.setdefault(model.names[place], term)
+    owners = {name: term for own in printed for name, term in own.items()}
+
+    def matching(choice: Choice, among: Iterable[_Owners]) -> list[Any]:
+        return [name for own in among for name, term in own.items() if _matches(choice, name, term)]
 
     def chosen(choices: Choices, option: str) -> list[Any]:
         found = []
         for choice in [choices] if isinstance(choices, str | re.Pattern) else choices:
-            if not (matches := [n for n, term in owners.items() if _matches(choice, n, term)]):
+            matches = matching(choice, printed) or matching(choice, map(_every_coefficient, models))
+            if not matches:
                 raise ValueError(f"{option} has {choice!r}, which is none of {listing(owners, 20)}")
             found += matches
         return found

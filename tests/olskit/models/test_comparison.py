@@ -181,3 +181,15 @@ def test_an_event_study_of_many_periods_is_no_big_factor(kind):
     full, rest = (smf.ols(f"y ~ C(shop) + C(t){x}", table).fit() for x in ("+ C(t):I(1 * on)", ""))
     assert_allclose(model.rsquared_within, 1 - full.ssr / rest.ssr)
     assert sum("ref=9" in name for name in rows_of(olskit.compare(model))) == 69
+
+
+def test_what_big_factors_hide_is_shown_only_if_it_is_kept(models, panel):
+    theirs = smf.ols("y ~ x + z + C(shop) + C(period)", panel).fit()
+    assert rows_of(olskit.compare(models))["Intercept"][1] == ""
+    assert "Intercept" not in rows_of(olskit.compare(models["within"], drop=["Intercept", "shop"]))
+    names = ["C(shop)[T.3]", "Intercept"]
+    rows = rows_of(olskit.compare(models["within"], keep=names, digits=4))
+    assert [rows[name] for name in names] == [[f"{theirs.params[name]:.4f}"] for name in names]
+    slopes = olskit.ols("y ~ C(shop):x", panel).fit()
+    assert "not shown" in str(olskit.compare(slopes))
+    assert "not shown" not in str(olskit.compare(slopes, keep="C(shop):x"))

@@ -200,6 +200,7 @@ def test_the_slopes_need_nothing_of_the_levels(monkeypatch):
         assert model.t_test("x = 0").lower[0] == pytest.approx(model.conf_int().loc["x", 0])
         assert "kind[T.c]" in str(model.summary())
         assert "kind[T.c]" in str(olskit.compare(model, stars=True))
+        assert "Intercept" in str(olskit.compare(olskit.ols("y ~ x", panel()).fit(), model))
 
 
 def test_errors_that_wait_are_ordinary_series():
