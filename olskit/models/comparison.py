@@ -113,6 +113,7 @@ class Comparison(Table):
         numbers = pd.DataFrame(values.reshape(len(names), len(self)), names, self._names)
         statistics = pd.DataFrame(self).T.rename(index=layout.labels)
         facts = pd.DataFrame(list(layout.facts.values()), list(layout.facts), self._names)
+        facts = facts.rename(index=layout.labels)
         text = as_csv(pd.concat([numbers, statistics]).rename_axis(""))
         return text + as_csv(facts, with_header=False) if layout.facts else text
 
@@ -137,7 +138,7 @@ class Comparison(Table):
         statistics = [list(map(layout.number, values.tolist())) for _, values in self.items()]
         return pd.DataFrame(
             [*lines, *layout.facts.values(), *statistics],
-            [*labels, *layout.facts, *(layout.labels.get(name, name) for name in self.columns)],
+            [*labels, *(layout.labels.get(name, name) for name in [*layout.facts, *self.columns])],
             layout.headings,
         )
 
@@ -173,7 +174,8 @@ def compare(
     names, fitted = _named(models)
     levels = _star_levels(stars)
     _check_options(beneath, alpha, digits)
-    factor_terms = _factor_terms(fitted, [factors] if isinstance(factors, str) else list(factors))
+    drop, order, factors = _listed(drop), _listed(order), _listed(factors)
+    factor_terms = _factor_terms(fitted, factors)
     printed = list(map(_printed, fitted, factor_terms))
     rows = _chosen_rows(fitted, printed, keep, drop, order)
     table = Comparison([[getattr(m, field) for field in _FIELDS] for m in fitted], names, _FIELDS)
@@ -185,10 +187,11 @@ def compare(
         table.insert(_FIELDS.index("sigma"), "rsquared_within", within)
 
     facts, labels = _facts(fitted, factor_terms), dict(rename or {})
-    known = {*facts, *table.columns}
+    known = [*facts, *table.columns]
     for name in labels:
         if name not in known and not any(name in model.names for model in fitted):
-            raise ValueError(f"there is no row {name!r} to rename: there are {listing(rows, 20)}")
+            others = f"{listing(known, 20)}, and the coefficients {listing(rows, 20)}"
+            raise ValueError(f"there is no row {name!r} to rename: there are {others}")
     are_long = max(map(len, map(str, names))) > _LONGEST_HEADING or len(set(names)) < len(names)
     is_whole = keep is None and not (drop or order or factors)
     table._names = table.index.copy()
@@ -199,11 +202,11 @@ def compare(
         own_rows=[[name for name in rows if keep is not None or name in own] for own in printed],
         exports_all=is_whole,
         labels=labels,
-        facts={labels.get(name, name): cells for name, cells in facts.items()},
+        facts=facts,
         stars=levels,
         beneath=beneath,
         alpha=alpha,
-        digits=digits,
+        digits=None if digits is None else int(digits),
     )
     table._cells = layout.cells()
     hidden = dict.fromkeys(
@@ -220,15 +223,22 @@ def compare(
     return table
 
 
+def _listed(given: Any) -> list[Any]:
+    """None, one or several, as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _named(models: Sequence[Any]) -> tuple[list[Any], list[Results]]:
-    named: list[tuple[Any, Results]] = []
+    named: list[tuple[Any, Any]] = []
     for item in models:
         if isinstance(item, Mapping):
             named += item.items()
         else:
-            named += [(m.formula, m) for m in ([item] if isinstance(item, Results) else item)]
-    if not named:
-        raise ValueError("compare takes one fitted model or more")
+            named += [(getattr(model, "formula", None), model) for model in _listed(item)]
+    if not named or not all(isinstance(model, Results) for _, model in named):
+        raise ValueError("compare takes one fitted model or more, such as ols(...).fit()")
     return [name for name, _ in named], [model for _, model in named]
 
 
@@ -293,7 +303,7 @@ def _chosen_rows(
 
     def chosen(choices: Choices, option: str) -> list[Any]:
         found = []
-        for choice in [choices] if isinstance(choices, str | re.Pattern) else choices:
+        for choice in _listed(choices):
             matches = matching(choice, printed) or matching(choice, map(_every_coefficient, models))
             if not matches:
                 raise ValueError(f"{option} has {choice!r}, which is none of {listing(owners, 20)}")

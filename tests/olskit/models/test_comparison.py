@@ -193,3 +193,20 @@ def test_what_big_factors_hide_is_shown_only_if_it_is_kept(models, panel):
     slopes = olskit.ols("y ~ C(shop):x", panel).fit()
     assert "not shown" in str(olskit.compare(slopes))
     assert "not shown" not in str(olskit.compare(slopes, keep="C(shop):x"))
+
+
+def test_rows_may_share_a_label(models):
+    labels = {"C(shop)": "Effects", "C(period)": "Effects"}
+    table = olskit.compare(models, factors="period", rename=labels)
+    assert table.data.count(["Effects", "No", "Yes"]) == 2
+    assert table.as_csv().count("Effects,No,Yes") == 2
+
+
+def test_options_in_other_forms(models, panel):
+    plain = olskit.compare(models, drop=["x", "z"], digits=2)
+    other = olskit.compare(models, drop=pd.Index(["x", "z"]), order=None, factors=None, digits=2.0)
+    assert other.data == plain.data
+    unfitted = olskit.ols("y ~ x", panel)
+    for given in unfitted, {"a": unfitted}, "y ~ x":
+        with pytest.raises(ValueError, match="fitted model"):
+            olskit.compare(given)
