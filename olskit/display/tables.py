@@ -1,12 +1,14 @@
 """Tables that print whole, and go into a page, a paper or a spreadsheet."""
 
+import html
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from olskit.display.csv import as_csv
-from olskit.display.text import figure, html_notes, html_table, text_notes, text_table
+from olskit.display.text import figure, html_notes, text_notes, text_table
 from olskit.support.messages import printable
 
 _LATEX = str.maketrans(
@@ -19,6 +21,7 @@ _MARKDOWN = str.maketrans(
     {mark: "\\" + mark for mark in "\\`*_[]|~$#@^"} | {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 )
 _BOOKTABS = r"\toprule", r"\midrule", r"\bottomrule"
+_RULE = "1px solid"
 
 
 class Table(pd.DataFrame):
@@ -40,7 +43,18 @@ class Table(pd.DataFrame):
         )
 
     def as_html(self) -> str:
-        return html_table(self._shown()) + html_notes(list(self.notes))
+        """A table that needs no style sheet: labels left, figures right, and LaTeX's rules."""
+        heading, *rows = self.data
+        starts = {0, *self._section_starts()}
+        lines = [
+            f'<table style="border-collapse: collapse; border-block: {_RULE}">',
+            f"<thead>{_html_row(heading, 'th', False)}</thead>",
+            "<tbody>",
+            *(_html_row(row, "td", place in starts) for place, row in enumerate(rows)),
+            "</tbody>",
+            "</table>",
+        ]
+        return "\n".join(lines) + html_notes(list(self.notes))
 
     def as_latex(self, booktabs: bool = False) -> str:
         """A tabular. It needs no package: without booktabs, that one's rules are plain lines."""
@@ -85,8 +99,19 @@ class Table(pd.DataFrame):
         return []
 
 
+def _html_row(cells: list[str], tag: str, has_rule: bool) -> str:
+    label, *figures = (html.escape(cell, quote=False) for cell in cells)
+    style = "padding: 0.1em 0.6em; text-align:"
+    return (
+        (f'<tr style="border-top: {_RULE}">' if has_rule else "<tr>")
+        + f'<th style="{style} left; font-weight: normal">{label}</th>'
+        + "".join(f'<{tag} style="{style} right">{cell}</{tag}>' for cell in figures)
+        + "</tr>"
+    )
+
+
 def latex(text: Any) -> str:
-    return printable(text).translate(_LATEX)
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX))  # -- would be one dash
 
 
 def without_mathematics(markup: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -210,3 +211,13 @@ def test_options_in_other_forms(models, panel):
     for given in unfitted, {"a": unfitted}, "y ~ x":
         with pytest.raises(ValueError, match="fitted model"):
             olskit.compare(given)
+
+
+def test_html_lines_up_without_a_style_sheet(models):
+    table = olskit.compare(models, keep="x", rename={"x": "<b> & --x"})
+    rows = list(ElementTree.fromstring(f"<div>{table.as_html()}</div>").iter("tr"))
+    assert [[cell.text or "" for cell in row] for row in rows] == table.data
+    assert all("text-align: left" in row[0].get("style") for row in rows)
+    assert all("text-align: right" in cell.get("style") for row in rows for cell in row[1:])
+    assert [row[0].text for row in rows if row.get("style")] == ["<b> & --x", "C(shop)", "nobs"]
+    assert "-{}-x" in table.as_latex()
