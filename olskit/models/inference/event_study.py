@@ -1,5 +1,6 @@
 """The coefficients of an event study: one for each period, and zero at the reference."""
 
+import numpy as np
 import pandas as pd
 
 import linalg
@@ -28,8 +29,16 @@ def by_period(tests: Tests, name: str | None, alpha: float) -> tuple[pd.DataFram
     table = tests.table(alpha, names).reset_index(drop=True).reindex(dummies)
     table.loc[dummies < 0, ["coef", "lower", "upper"]] = 0.0
     label = part.variable.bare_column or part.variable.name
-    table.index = pd.Index(map(as_shown, levels.levels), name=label)
+    table.index = _periods(pd.Index(map(as_shown, levels.levels), name=label))
     return table, None if part.full else levels.baseline
+
+
+def _periods(levels: pd.Index) -> pd.Index:
+    """Numerals as numbers, since as text "-1" comes before "-2" and "10" before "2"."""
+    if not pd.api.types.is_string_dtype(levels):
+        return levels
+    numbers = pd.to_numeric(levels, errors="coerce")
+    return numbers if numbers.is_unique and np.isfinite(numbers).all() else levels
 
 
 def _only_study(encoder: Encoder) -> Term:

@@ -221,3 +221,12 @@ def test_html_lines_up_without_a_style_sheet(models):
     assert all("text-align: right" in cell.get("style") for row in rows for cell in row[1:])
     assert [row[0].text for row in rows if row.get("style")] == ["<b> & --x", "C(shop)", "nobs"]
     assert "-{}-x" in table.as_latex()
+
+
+def test_periods_that_are_text_are_plotted_in_order(panel):
+    means = panel.groupby(["period", "treated"]).y.mean().unstack()
+    gaps = means[1] - means[0]
+    formula = "y ~ C(period, ref='-1'):treated + C(shop) + C(period)"
+    model = olskit.ols(formula, panel.astype({"period": str})).fit()
+    points = model.plot.event_study().axes[0].collections[1].get_offsets().tolist()
+    assert_allclose(sorted(points), np.c_[gaps.index, gaps - gaps[-1]], atol=1e-12)
