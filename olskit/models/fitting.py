@@ -205,8 +205,8 @@ def _notes_on_links(whitening: linalg.CrossedWhitening, encoder: Encoder) -> lis
     factors = series(dict.fromkeys(term.name for term, _ in encoder.absorbed))
     if count := whitening.unlinked_count:
         text = (
-            f"the levels of {factors} fall into groups that no row links, so {count:,} more of "
-            "them are aliased, with NaN for a coefficient: compare levels only within a group"
+            f"the levels of {factors} fall into groups that no row links, which aliases {count:,} "
+            "more of them, with NaN for a coefficient: compare levels only within a group"
         )
         brief = f"the levels of {factors} can be compared only within groups that rows link"
         notes.append(Note(text, category=linalg.RankWarning, brief=brief))
