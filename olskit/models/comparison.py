@@ -187,6 +187,9 @@ def compare(
         table.insert(_FIELDS.index("sigma"), "rsquared_within", within)
 
     facts, labels = _facts(fitted, factor_terms), dict(rename or {})
+    responses = [model.encoder.formula.response.name for model in fitted]
+    if len(set(responses)) > 1 and names != [model.formula for model in fitted]:
+        facts = {"response": responses} | facts
     known = [*facts, *table.columns]
     for name in labels:
         if name not in known and not any(name in model.names for model in fitted):

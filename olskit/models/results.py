@@ -172,11 +172,11 @@ class Results(ExplainsNames):
 
     @property
     def fvalue(self) -> float:
-        return overall_test(self.for_levels.stored).fvalue
+        return self._overall_test().fvalue
 
     @property
     def f_pvalue(self) -> float:
-        return overall_test(self.for_levels.stored).pvalue
+        return self._overall_test().pvalue
 
     @property
     def k_constant(self) -> int:
@@ -260,7 +260,7 @@ class Results(ExplainsNames):
         involves_levels = any(
             map(self.encoder.absorbs, self.encoder.formula.with_interactions(term))
         )
-        test = (self.for_levels if involves_levels else self).tests.of_term(term, notes)
+        test = (self._for_robust_levels() if involves_levels else self).tests.of_term(term, notes)
         show(notes)
         return test
 
@@ -310,7 +310,9 @@ class Results(ExplainsNames):
         self, exog: Any = None, weights: Any = None, *, original_scale: bool | None = None
     ) -> Prediction:
         """Predictions with intervals. `weights` default to the rows' own, or else to the median."""
-        prediction = self.for_levels.predictor.with_intervals(exog, weights, original_scale)
+        prediction = self._for_robust_levels().predictor.with_intervals(
+            exog, weights, original_scale
+        )
         show(prediction.notes)
         return prediction
 
@@ -457,6 +459,15 @@ class Results(ExplainsNames):
 
     def _fit_with_dummies(self) -> linalg.Fit:
         return self.with_dummies.fit
+
+    def _overall_test(self) -> linalg.FTest:
+        return overall_test((self if self.selective else self._for_robust_levels()).stored)
+
+    def _for_robust_levels(self) -> "Results":
+        """`for_levels`, with a note if even that has no errors for them."""
+        if self.for_levels.stored.lacks_level_errors:
+            show([TOO_MANY_LEVELS])
+        return self.for_levels
 
     def _tests_of(self, restrictions: Any) -> Tests:
         needs_dummies = self.stored.lacks_level_errors and self.tests.involves_levels(restrictions)

@@ -230,3 +230,9 @@ def test_periods_that_are_text_are_plotted_in_order(panel):
     model = olskit.ols(formula, panel.astype({"period": str})).fit()
     points = model.plot.event_study().axes[0].collections[1].get_offsets().tolist()
     assert_allclose(sorted(points), np.c_[gaps.index, gaps - gaps[-1]], atol=1e-12)
+
+
+def test_named_models_show_their_responses_if_those_differ(panel):
+    of_y, of_z = (olskit.ols(f"{response} ~ x", panel).fit() for response in "yz")
+    assert ["response", "y", "z"] in olskit.compare({"one": of_y, "two": of_z}).data
+    assert "response" not in olskit.compare({"one": of_y, "two": of_y}).as_csv()

@@ -162,6 +162,13 @@ def test_robust_errors_of_too_many_levels_are_nan(too_many_to_build):
         assert list(model.bse.dropna().index) == ["kind[T.b]", "kind[T.c]", "x", "z"]
     with pytest.warns(UserWarning, match="too many"):
         assert model.t_test("C(firm)[T.3] = 0").pvalue.isna().all()
+    for ask in (
+        lambda: model.fvalue,
+        lambda: model.test_term("firm").fvalue,
+        lambda: model.get_prediction(table[:1]).se_mean,
+    ):
+        with pytest.warns(UserWarning, match="too many"):
+            assert np.isnan(ask()).all()
     for each in model, model.without_rows():
         close(*(m.get_prediction(table).conf_int(obs=True) for m in (each, plain)))
         assert np.isnan(each.get_prediction(table).se_mean).all()
