@@ -16,12 +16,12 @@ from linalg.factorization.iterative import steps_left
 from linalg.inputs.rows import Rows
 from linalg.solving.solution import TOLERANCE
 
-_FEWEST_STEPS, _MOST_STEPS = 15, 10_000  # that are worth starting, and that are ever taken
+_FEWEST_STEPS, _MOST_STEPS = 15, 5000  # of a budget
 _MOST_UNEVEN = 1e6  # the columns' sums of squares, largest over least: a short one could be missed
 _MARGIN = 100.0  # in squares, for the drift of the steps' own residuals from the true ones
 # Costs, in the time that a step spends on one entry
 _STEP_COST, _ROW_COST = 2e4, 2.0
-_TRIANGLE_COST, _PRODUCT_COST = 0.05, 10.0  # for each column cubed, and for each entry
+_TRIANGLE_COST, _PRODUCT_COST = 0.08, 10.0  # for each column cubed, and for each entry
 
 
 def solve_by_steps(rows: Rows, Y: Floats, intercept: bool) -> Floats | None:
@@ -39,7 +39,7 @@ def solve_by_steps(rows: Rows, Y: Floats, intercept: bool) -> Floats | None:
         params = []
         for y in Y.T:
             mean = A.mean(y)
-            if (slopes := _iterate(A, y - mean, int(min(steps, _MOST_STEPS)))) is None:
+            if (slopes := _iterate(A, y - mean, min(steps, _MOST_STEPS))) is None:
                 return None
             params.append(np.r_[mean - A.means @ slopes, slopes])
     return np.transpose(params)
@@ -82,18 +82,18 @@ class _Centred:
         return self.transposed @ weighted - self.means * weighted.sum()
 
 
-def _iterate(A: _Centred, y: Floats, most_steps: int) -> Floats | None:
+def _iterate(A: _Centred, y: Floats, budget: float) -> Floats | None:
     """The slopes, once the error of their fitted values is within the tolerance of y's length.
 
     That error is at most ‖A′Wr‖ / σ, for A's least singular value σ that is not zero. The flattest
-    of the steps' directions stands in for it.
+    of the steps' directions stands in for it. None if over `budget` steps seem still to be needed.
     """
     slopes, resid = np.zeros(len(A.means)), y.copy()
     direction = gradient = A.gradient(resid)
     size, flatness = float(gradient @ gradient), math.inf  # ‖A′Wr‖² and σ²
     allowed = TOLERANCE["qr"] ** 2 * A.square(y)
     distances: list[float] = []  # the logs of how far the gradient has still to fall
-    while 1e-200 < size < 1e200 and len(distances) + steps_left(distances) < most_steps:
+    while 1e-200 < size < 1e200 and max(steps_left(distances), len(distances) / 2) < budget:
         image = A.times(direction)
         curvature = A.square(image)
         flatness = min(flatness, curvature / float(direction @ direction))
