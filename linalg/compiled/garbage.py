@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def not_collecting() -> Iterator[None]:
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # by the user, or by another thread that will enable it again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
