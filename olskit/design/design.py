@@ -160,18 +160,15 @@ class Design:
         ways = [self._for_every_row(way) for way in groups]
         codes = [factorize(way[self.positions] if self.left_out else way)[0] for way in ways]
         if any(way.min() < 0 for way in codes):
-            also = dict(
-                zip(["the clusters", "the second clusters"], map(pd.Series, ways), strict=False)
-            )
+            names = "the clusters", "the second clusters"
+            also = {name: pd.Series(way) for name, way in zip(names, ways, strict=False)}
             design = Design(self.formula, self.data, self._given_weights, also)
             codes = [factorize(way[design.positions])[0] for way in ways]
         else:
             design = copy.copy(self)
         if len(codes) == 2:
             codes.append(pd.factorize(codes[0] * (codes[1].max() + 1) + codes[1])[0])
-        design.clusters = (
-            (np.array(codes) if len(codes) > 1 else codes[0][None]).astype(np.int64, copy=False).T
-        )
+        design.clusters = np.asarray(codes if len(codes) > 1 else codes[0][None], np.int64).T
         design.cluster_counts = tuple(int(way.max()) + 1 for way in codes)
         return design
 

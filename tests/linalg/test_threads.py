@@ -36,7 +36,7 @@ def test_the_first_error_comes_after_the_results_before_it(error):
         return item
 
     found = []
-    with pytest.raises(error, match="^30$"):
+    with pytest.raises(error, match=r"^30$"):
         found.extend(parallel_map(work, range(1000)))
     assert found == list(range(30))
 

@@ -42,7 +42,7 @@ from olskit.reading.columns.texts import (
 
 _NO_ROWS = np.empty(0, np.int64)
 _PROBE = 20  # cells
-_INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
+_INFINITY = re.compile(r"(?ai)[-+]?inf(inity)?")
 _NOT_A_NUMBER = r"(?i)^[-+]?nan$"
 _SURE = SURE_POINT | SURE_COMMA
 _MARKS = {0: "", SURE_POINT: ".", SURE_COMMA: ",", _SURE: ".,"}
@@ -151,7 +151,10 @@ def scan_columns(
     point: str = "",
     unit: str = "",
 ) -> list[Scan]:
-    """The scans of equally long columns. Without a `point`, each column's cells choose one."""
+    """The scans of equally long columns. Without a `point`, each column's cells choose one.
+
+    `different` gives each column's different cells, if they are needed.
+    """
     chunks = [chunk for column in columns for chunk in column.chunks]
     cells = pa.concat_arrays(chunks) if len(columns) > 1 else columns[0]
     numbers, shapes = read_plain(cells, missing.difference(PLACEHOLDERS))  # those get a note
@@ -216,7 +219,7 @@ def _with_odd_cells(
     spelled = dict(zip(tried.tolist(), texts.take(tried).to_pylist(), strict=True))
     parsed = {code: number for code, text in spelled.items() if (number := _parse(text, unit))}
     is_known[list(parsed)] = False
-    if spelled or plain_count or np.count_nonzero(plain.shapes > ODD):
+    if spelled or plain_count or np.count_nonzero(plain.shapes > ODD):  # not just words and gaps
         values, shapes = np.full(len(texts), np.nan), np.full(len(texts), ODD, np.uint8)
         values[list(parsed)] = [number.value(reading.point) for number in parsed.values()]
         shapes[list(parsed)] = [_shape_of(spelled[code]) for code in parsed]

@@ -67,11 +67,9 @@ def matches_outline(texts: Texts, pattern: str) -> np.ndarray:
     if len(texts) < _FEW_TEXTS:
         return matches(texts, pattern)
     nulls, starts, text = texts.buffers()
-    zeroed = pa.py_buffer(bytes(text).translate(_ZEROS))
-    buffers = [nulls, starts, zeroed]
-    codes, outlines = _encoded(
-        pa.Array.from_buffers(texts.type, len(texts), buffers, 0, texts.offset)
-    )
+    buffers = [nulls, starts, pa.py_buffer(bytes(text).translate(_ZEROS))]
+    zeroed = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+    codes, outlines = _encoded(zeroed)
     return matches(outlines, pattern).take(codes)
 
 
@@ -83,9 +81,8 @@ def may_equal(texts: Texts, wanted: str) -> np.ndarray:
     masks = [np.empty(0, dtype=bool)]
     for starts, text in map(raw_text, chunks_of(texts)):
         is_empty = starts[:-1] == starts[1:]
-        masks.append(
-            is_empty | (len(text) > 0 and may_start.take(text.take(starts[:-1], mode="clip")))
-        )
+        first_bytes = text.take(starts[:-1], mode="clip") if len(text) else 0
+        masks.append(is_empty | may_start.take(first_bytes))
     return np.concatenate(masks)
 
 
