@@ -99,7 +99,7 @@ class Batch:
         return self.leverage == 1 if self._alone is None else self._alone
 
     def Q_of(self, rows: np.ndarray) -> Matrix:
-        """The few rows of Q that a mask picks."""
+        """The few rows of Q that a mask or some places pick."""
         whitened = (
             self.whitened[rows]
             if self.unbuilt is None and not is_crossed(self.X)
@@ -133,12 +133,14 @@ class Reducer(Generic[Result]):
         step = max(BATCH_CELLS // width, 4 * len(rows.estimates.params), clusters)
         if is_crossed(rows.X):  # nothing is summed by level, and clusters go by slices
             step = max(BATCH_CELLS // width, 4 * width, 2 * clusters + 2)
-        if len(rows.y) <= step or not (self.builds or rows.unbuilt is None):
+        if len(rows.y) < 2 * step or not (self.builds or rows.unbuilt is None):
             return self.of_batch(rows)
 
         def answer(start: int) -> Result:
             return self.of_batch(rows[start : start + step])
 
+        count = max(len(rows.y) // step // 2, 1) * 2  # even, so that two threads end together
+        step = -(-len(rows.y) // count)
         starts = range(0, len(rows.y), step)
         is_shared = thread_count() > 1
         with one_blas_thread() if is_shared else nullcontext():

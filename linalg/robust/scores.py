@@ -51,12 +51,12 @@ def stacked(upper: Any, lower: Any) -> Root:
 
 
 def _unit_leverage(batch: Batch) -> UnitLeverage:
-    is_unit = batch.is_alone
-    rows = batch.Q_of(is_unit)
+    places = np.flatnonzero(batch.is_alone)
+    rows = batch.Q_of(places)
     if is_crossed(batch.X):  # most lone rows have no part in the slopes
         rows = rows[lengths(rows) > UNIT_NOISE]
     return UnitLeverage(
-        list(batch.labels[is_unit]), Bordered.of(rows) if isinstance(rows, CompactMatrix) else rows
+        list(batch.labels[places]), Bordered.of(rows) if isinstance(rows, CompactMatrix) else rows
     )
 
 

@@ -82,7 +82,7 @@ def add_residual_products(
 ) -> None:
     """Add the residuals' weighted products with each column, and last with themselves.
 
-    The residuals are written out if there is room for them.
+    Given room for the `residuals`, it writes those out instead.
     """
     columns = len(scaling.shift)
     last = columns - 1
@@ -97,6 +97,8 @@ def add_residual_products(
             store_double(two_sum(residual[0], residual[1]), tile.cells, last, i)
         for i in range(min(rows, len(residuals) - start)):
             residuals[start + i] = tile.cells[0, last, i] / scaling.scale[last]
+        if len(residuals):
+            continue
         _weigh(tile, rows, last)
         for j in range(columns):
             _add_to(products, 0, j, _weighted_dot(tile, rows, j))

@@ -160,7 +160,7 @@ def _correct(rows: Rows, solution: Solution) -> Solution:
 
 
 def _residual_products(rows: Rows, solution: Solution, out: Floats | None = None) -> Floats:
-    """X′Wr and then r′Wr, for the exact residuals r. Those are written to `out`, if it is given."""
+    """X′Wr and then r′Wr, for the exact residuals r; or just those, if there is an `out`."""
     scaling = solution.triangle.scaling
     residuals = np.empty(0) if out is None else out
 
