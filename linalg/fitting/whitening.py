@@ -68,7 +68,7 @@ class DenseWhitening(NamedTuple):
         return len(self.dependencies) > 0
 
     def whiten(self, X: Matrix) -> Floats:
-        return self.offsets(X) @ self.matrix
+        return self.offsets(X, keeps_order=True) @ self.matrix
 
     def from_centre(self, X: Matrix, slopes: Floats) -> Floats:
         if isinstance(X, CompactMatrix) and X.shape[1] == len(slopes):
@@ -92,14 +92,15 @@ class DenseWhitening(NamedTuple):
     def is_estimable(self, restrictions: Floats) -> np.ndarray:
         return is_orthogonal(restrictions, self.null_directions())
 
-    def offsets(self, X: ArrayLike) -> Floats:
-        """[1, X - centre]."""
+    def offsets(self, X: ArrayLike, keeps_order: bool = False) -> Floats:
+        """[1, X - centre]. Stored by rows, a row's product with a vector is alike in any batch."""
         X, columns = as_numbers(X, "X"), len(self.centre)
         is_one_row = X.ndim == 0 or (X.ndim == 1 and columns != 1)
         X = as_matrix(X[None] if is_one_row else X)
         if X.shape[1] != columns:
             raise ValueError(f"the model has {columns} columns, but X has {X.shape[1]}")
-        offsets = np.empty((len(X), columns + 1), order="F" if X.strides[0] == X.itemsize else "C")
+        is_by_columns = keeps_order and X.strides[0] == X.itemsize
+        offsets = np.empty((len(X), columns + 1), order="F" if is_by_columns else "C")
         offsets[:, 0] = 1.0
         np.subtract(X, self.centre, out=offsets[:, 1:])
         return offsets
