@@ -84,6 +84,10 @@ def _fit_command(d: Inputs) -> list[str]:
     return ["-m", "olskit", "fit", d.file(), d.formula]
 
 
+def _homework(d: Inputs) -> list[str]:
+    return [str(ROOT / "housing.py")]
+
+
 def _script(code: str) -> Entrant:
     return _process(lambda d: ["-c", code, d.file(), d.formula])
 
@@ -120,5 +124,6 @@ CALLS = [
     _starting("a script that fits", _script(_SCRIPT.format("olskit")), _script(_PEER_SCRIPT)),
     _starting("olskit fit", _process(_fit_command), _script(_PEER_SCRIPT)),
     _starting("olskit fit, first run", _process(_fit_command, is_first_run=True)),
-    _starting("the homework", _process(lambda d: [str(ROOT / "housing.py")])),
+    _starting("the homework", _process(_homework)),
+    _starting("the homework, first run", _process(_homework, is_first_run=True)),
 ]
