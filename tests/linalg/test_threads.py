@@ -10,9 +10,9 @@ from linalg.compiled import not_collecting, parallel_map, thread_count
 @pytest.fixture(autouse=True, params=[2, 5])
 def threads(request, monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", request.param)
-    before = threading.active_count()
+    before = set(threading.enumerate())
     yield request.param
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_every_thread_works_and_starts_no_more(threads):
