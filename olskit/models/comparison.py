@@ -72,6 +72,10 @@ class _Layout(NamedTuple):
         is_rounded = self.digits is not None and isinstance(value, float) and math.isfinite(value)
         return f"{value:.{self.digits}f}" if is_rounded else figure(value)
 
+    def statistic(self, name: Any, value: Any) -> str:
+        """A model without factors has a blank for its within R²."""
+        return "" if name == "rsquared_within" and pd.isna(value) else self.number(value)
+
     def _entry(self, figures: dict[str, float]) -> tuple[str, str]:
         if math.isnan(figures["coef"]):
             return "", ""
@@ -135,7 +139,10 @@ class Comparison(Table):
         if not self._is_as_made:
             return super()._shown()
         layout, (labels, lines) = self._layout, self._cells
-        statistics = [list(map(layout.number, values.tolist())) for _, values in self.items()]
+        statistics = [
+            [layout.statistic(name, value) for value in values.tolist()]
+            for name, values in self.items()
+        ]
         return pd.DataFrame(
             [*lines, *layout.facts.values(), *statistics],
             [*labels, *(layout.labels.get(name, name) for name in [*layout.facts, *self.columns])],

@@ -236,3 +236,9 @@ def test_named_models_show_their_responses_if_those_differ(panel):
     of_y, of_z = (olskit.ols(f"{response} ~ x", panel).fit() for response in "yz")
     assert ["response", "y", "z"] in olskit.compare({"one": of_y, "two": of_z}).data
     assert "response" not in olskit.compare({"one": of_y, "two": of_y}).as_csv()
+
+
+def test_a_pooled_model_has_a_blank_for_its_within_rsquared(panel):
+    models = [olskit.ols(formula, panel).fit() for formula in ("y ~ x", "y ~ x + C(shop)")]
+    [row] = [row for row in olskit.compare(models, digits=2).data if row[0] == "rsquared_within"]
+    assert row[1:] == ["", f"{models[1].rsquared_within:.2f}"]
