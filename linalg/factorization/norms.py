@@ -3,6 +3,7 @@
 import numpy as np
 
 from linalg.compiled import Floats
+from linalg.factorization.inverse import ColumnTable
 from linalg.factorization.triangle import (
     Triangle,
     cross_products,
@@ -24,7 +25,12 @@ def gram_matrix(matrix: Floats) -> Floats:
 
 def same_products(rows: Floats) -> Floats:
     """A triangle T with T′T = rows′rows."""
-    return triangle_of(factorize_rows(Rows(rows, idle_response(rows)), False)[0])
+    return triangle_of(factorize_columns(rows)[0])
+
+
+def factorize_columns(X: Floats) -> tuple[Triangle, ColumnTable]:
+    """`factorize_rows` of X alone, with no intercept."""
+    return factorize_rows(Rows(X, idle_response(X)), False)
 
 
 def idle_response(X: Matrix) -> Floats:

@@ -8,14 +8,13 @@ import numpy as np
 
 from linalg.compiled import Floats
 from linalg.factorization.iterative import inverse_form, largest_eigenvalue
-from linalg.factorization.norms import idle_response, lengths
-from linalg.factorization.triangle import factorize_rows, unit_scales
+from linalg.factorization.norms import factorize_columns, lengths
+from linalg.factorization.triangle import unit_scales
 from linalg.inference.bordered import Bordered
 from linalg.inference.distributions import FTest, f_tail
 from linalg.inference.hypothesis import Hypothesis
 from linalg.inference.unbuilt import UnbuiltRows
 from linalg.inputs.compact_matrix import CompactMatrix, Matrix, blanked
-from linalg.inputs.rows import Rows
 from linalg.solving.solution import solve_triangle
 
 Root = Floats | Bordered  # a matrix with a column for each whitened coordinate
@@ -190,7 +189,7 @@ def _mahalanobis(misses: Floats, spread: Floats, less: Floats | None = None) -> 
     """m′(AA′ - BB′)⁻¹m, for the spread A and what is taken from it, B."""
     if not (np.isfinite(spread).all() and np.isfinite(misses).all() and spread.size):
         return math.nan
-    solution = solve_triangle(*factorize_rows(Rows(spread.T, idle_response(spread.T)), False))
+    solution = solve_triangle(*factorize_columns(spread.T))
     if solution.rank < len(misses):
         return math.nan
     claims = slice(1, len(misses) + 1)

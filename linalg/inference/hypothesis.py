@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg.compiled import Floats
-from linalg.factorization.norms import lengths
-from linalg.factorization.triangle import factorize_rows
-from linalg.inputs.rows import Rows
+from linalg.factorization.norms import factorize_columns, lengths
 from linalg.solving.solution import solve_triangle
 
 
@@ -37,7 +35,7 @@ def without_redundancy(hypothesis: Hypothesis, sigma: float) -> Hypothesis:
     misses, whitened, _ = hypothesis
     if len(misses) < 2 or not np.isfinite(misses).all():
         return hypothesis
-    solution = solve_triangle(*factorize_rows(Rows(whitened.T, np.zeros(whitened.shape[1])), False))
+    solution = solve_triangle(*factorize_columns(whitened.T))
     claims = slice(1, len(misses) + 1)
     is_new = solution.table.kept[claims] > 0
     relations = solution.root[claims, claims][~is_new] * solution.triangle.scaling.scale[claims]
