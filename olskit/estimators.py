@@ -55,19 +55,20 @@ class LinearRegression(MultiOutputMixin, _LinearRegressor):
         )
         X = X if isinstance(X, np.ndarray) else linalg.Sparse(X)
         weights = None if sample_weight is None else _weights(to_pandas(sample_weight), len(X))
-        intercepts, slopes, self._rank, self._fits = minimum_norm(
+        intercepts, slopes, rank, self._fits = minimum_norm(
             X, y.reshape(len(X), -1), self.fit_intercept, weights
         )
         self.coef_ = slopes if y.ndim == 2 else slopes[0]
         self.intercept_ = intercepts if y.ndim == 2 and self.fit_intercept else float(intercepts[0])
         self.__dict__.pop("result_", None)
+        self.__dict__.pop("rank_", None)
+        if rank is not None:
+            self.rank_ = rank
         return self
 
-    @property
+    @cached_property
     def rank_(self) -> int:
-        check_is_fitted(self)
-        if self._rank is not None:
-            return self._rank
+        """`fit` sets this, unless it iterated."""
         fit = self.result_[0] if isinstance(self.result_, list) else self.result_
         return fit.rank - fit.intercept
 
