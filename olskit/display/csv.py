@@ -12,7 +12,7 @@ from linalg import parallel_map
 from olskit.display.text import as_shown
 
 _FORMULA_START = r"^ *[-+=@\t\r]"
-_SIGNED_NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+|%)?|inf)$"
+_SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+|%)?$"
 
 
 def as_csv(table: pd.DataFrame, with_header: bool = True) -> str:
@@ -38,8 +38,10 @@ def csv_cells(column: pd.Series) -> Any:
         exact = pa.array(map(repr, values[is_far].tolist()), pa.string())
         return pc.replace_with_mask(texts, is_far, exact)
     if isinstance(column.dtype, pd.StringDtype):
-        return _quoted(_inert(pa.table({"": column})[0].cast(pa.string()).combine_chunks()))
-    return _quoted(_inert(cell_texts(column, lambda value: str(as_shown(value)))))
+        texts = pa.table({"": column})[0].cast(pa.string()).combine_chunks()
+    else:
+        texts = cell_texts(column, lambda value: str(as_shown(value)))
+    return _quoted(_inert(texts, column))
 
 
 def cell_texts(column: pd.Series, write: Callable[[Any], str]) -> Any:
@@ -51,14 +53,16 @@ def cell_texts(column: pd.Series, write: Callable[[Any], str]) -> Any:
     return pa.array(map(write, distinct), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
-def _inert(texts: Any) -> Any:
-    """The texts, in a form that a spreadsheet does not run."""
+def _inert(texts: Any, column: pd.Series) -> Any:
+    """The texts of a column's cells, with those that were text in a form that is not run."""
     is_formula = pc.match_substring_regex(texts, _FORMULA_START)
     if is_formula.true_count:
         is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _SIGNED_NUMBER))
     if not is_formula.true_count:
         return texts
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    is_marked = np.array(is_formula.fill_null(False))
+    is_marked[is_marked] = [isinstance(value, str) for value in column.iloc[is_marked]]
+    return pc.if_else(is_marked, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
 def _quoted(texts: Any) -> Any:

@@ -68,3 +68,18 @@ def test_csv_and_json_are_as_pandas_and_json_write_them(rng):
     )
     table = table.assign(day=pd.Timestamp("2024-01-31"), n=pd.array([1, None] * 500))
     assert "".join(output.in_parts([table[:7], table[7:]], "json")) == output.as_json(table)
+
+
+def test_only_text_gets_an_apostrophe():
+    table = pd.DataFrame(
+        {
+            "text": ["-inf", None],
+            "mixed": [-np.inf, "+inf"],
+            "level": pd.Categorical(["=a", "-2"]),
+            "time": pd.to_timedelta([-1, 1], "D"),
+        }
+    )
+    assert output.as_csv(table, with_header=False).splitlines() == [
+        "0,'-inf,-inf,'=a,-1 days +00:00:00",
+        "1,,'+inf,-2,1 days 00:00:00",
+    ]
